@@ -1,0 +1,1 @@
+//! Real servers and faulty links for Seawall's tests.

@@ -1,0 +1,8 @@
+//! Keeps a database standing behind a cache.
+
+mod clock;
+mod error;
+mod runtime;
+
+pub use clock::Clock;
+pub use error::Error;
