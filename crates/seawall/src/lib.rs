@@ -2,6 +2,7 @@
 
 mod clock;
 mod error;
+mod link;
 mod runtime;
 
 pub use clock::Clock;

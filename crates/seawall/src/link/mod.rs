@@ -1,0 +1,7 @@
+//! Connections to Redis.
+
+mod address;
+mod tls;
+mod url;
+
+pub(crate) use url::RedisUrl;
