@@ -2,8 +2,12 @@
 
 mod clock;
 mod error;
+mod key;
 mod link;
+mod local;
 mod runtime;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use key::AsKey;
+pub use local::Eviction;

@@ -1,0 +1,34 @@
+//! Looking a key up without building it.
+
+use std::borrow::Borrow;
+use std::hash::Hash;
+
+/// Stands for a key of type `K`, so that a hit needs no owned key.
+///
+/// Every `K` stands for itself, and so does whatever `K` borrows as: `str` for `String`, `[T]`
+/// for `Vec<T>`.
+///
+/// An implementation must hash exactly as the key that [`to_key`](Self::to_key) returns does.
+/// Otherwise entries are stored and never found again.
+pub trait AsKey<K>: Hash {
+    /// Whether this stands for `key`.
+    fn matches(&self, key: &K) -> bool;
+
+    /// Builds the key that this stands for.
+    fn to_key(&self) -> K;
+}
+
+impl<K, Q> AsKey<K> for Q
+where
+    K: Borrow<Q>,
+    Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
+{
+    #[inline]
+    fn matches(&self, key: &K) -> bool {
+        self == key.borrow()
+    }
+
+    fn to_key(&self) -> K {
+        self.to_owned()
+    }
+}
