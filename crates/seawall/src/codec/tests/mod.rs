@@ -1,0 +1,1 @@
+//! The codec, through its own interface.
