@@ -1,6 +1,7 @@
 //! Keeps a database standing behind a cache.
 
 mod clock;
+mod codec;
 mod error;
 mod key;
 mod link;

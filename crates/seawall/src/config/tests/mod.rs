@@ -1,0 +1,1 @@
+//! Configuration, with the variables passed in.
