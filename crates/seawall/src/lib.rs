@@ -2,6 +2,7 @@
 
 mod clock;
 mod codec;
+mod config;
 mod error;
 mod key;
 mod link;
@@ -9,6 +10,7 @@ mod local;
 mod runtime;
 
 pub use clock::Clock;
+pub use config::{Config, Priority};
 pub use error::Error;
 pub use key::AsKey;
 pub use local::Eviction;

@@ -37,7 +37,8 @@ pub(super) fn write<K: Serialize>(key: &K, out: &mut dyn Write) -> Result<()> {
     let written = if survey.has_map {
         // Equal maps can list their entries in different orders, as `preserve_order` makes them.
         let mut unsorted = Vec::new();
-        write_json(key, &mut unsorted).and_then(|()| write_sorted(serde_json::from_slice(&unsorted)?, out))
+        write_json(key, &mut unsorted)
+            .and_then(|()| write_sorted(serde_json::from_slice(&unsorted)?, out))
     } else {
         write_json(key, out)
     };

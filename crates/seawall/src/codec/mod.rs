@@ -103,7 +103,13 @@ impl<K, V> Codec<K, V> {
         let mut plain = self.packed(value, max_bytes)?;
         if self.shape.is_partial {
             let digest = self.verified_digest(value, &plain)?;
-            plain = [&[SEAL_START], &plain[..], &[SEAL_DIGEST], &digest.to_be_bytes()].concat();
+            plain = [
+                &[SEAL_START],
+                &plain[..],
+                &[SEAL_DIGEST],
+                &digest.to_be_bytes(),
+            ]
+            .concat();
         }
         let plain_len = within(plain.len(), max_bytes)?;
         let small = compress::compress(&plain);
@@ -122,7 +128,8 @@ impl<K, V> Codec<K, V> {
         if !self.shape.is_partial {
             return (self.unpack)(bytes);
         }
-        let Some(([SEAL_START, packed @ .., SEAL_DIGEST], digest)) = bytes.split_last_chunk() else {
+        let Some(([SEAL_START, packed @ .., SEAL_DIGEST], digest)) = bytes.split_last_chunk()
+        else {
             return Err(Cause::Damaged("the digest is missing").into());
         };
         let (value, digest) = ((self.unpack)(packed)?, u64::from_be_bytes(*digest));
@@ -142,7 +149,8 @@ impl<K, V> Codec<K, V> {
     /// Fails if another node would not get this value back. Serde never sees a `skip` field, so
     /// the loss of one goes unnoticed.
     pub(crate) fn check_round_trip(&self, value: &V) -> Result<()> {
-        self.verified_digest(value, &self.packed(value, u64::MAX)?).map(drop)
+        self.verified_digest(value, &self.packed(value, u64::MAX)?)
+            .map(drop)
     }
 
     /// A hash of `V`'s field names, variant names and types, but not of the types' names.

@@ -99,7 +99,11 @@ impl<'de> Reader<'de> {
             return Err(cut_short());
         }
         self.nested(|reader| {
-            let mut members = Members { reader, left, fields };
+            let mut members = Members {
+                reader,
+                left,
+                fields,
+            };
             let value = visit(&mut members);
             if members.left > 0 && value.is_ok() {
                 return Err(Cause::Expected("fewer members".into()).into());
@@ -169,7 +173,9 @@ impl<'de> Reader<'de> {
             _ => return Ok(None),
         };
         self.rest = rest;
-        width.map_or(Ok(short.into()), |width| self.length(width)).map(Some)
+        width
+            .map_or(Ok(short.into()), |width| self.length(width))
+            .map(Some)
     }
 
     /// Consumes the next value, if it is an unsigned integer.
@@ -271,14 +277,24 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(self, _: Name, fields: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        fields: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         match self.header(Header::Map)? {
             Some(len) => self.members(len, fields, |members| visitor.visit_map(members)),
             None => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: Name, _: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: Name,
+        _: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         if let Some(len) = self.header(Header::Text)? {
             return visitor.visit_enum(BorrowedStrDeserializer::new(self.text(len)?));
         }
@@ -334,7 +350,9 @@ impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
             && let Some(rest) = rest.strip_prefix(name.as_bytes())
         {
             (self.reader.rest, self.fields, self.left) = (rest, fields, self.left - 1);
-            return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
+            return seed
+                .deserialize(BorrowedStrDeserializer::new(name))
+                .map(Some);
         }
         de::SeqAccess::next_element_seed(self, seed)
     }

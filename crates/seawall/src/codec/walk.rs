@@ -184,7 +184,13 @@ impl<'a, O: Output> ser::Serializer for Walker<'a, O> {
         self.serialize_tuple(len)
     }
 
-    fn serialize_tuple_variant(self, _: Name, _: u32, name: Name, len: usize) -> Result<Members<'a, O>> {
+    fn serialize_tuple_variant(
+        self,
+        _: Name,
+        _: u32,
+        name: Name,
+        len: usize,
+    ) -> Result<Members<'a, O>> {
         self.variant(name, Group::Tuple, len)
     }
 
@@ -196,7 +202,13 @@ impl<'a, O: Output> ser::Serializer for Walker<'a, O> {
         self.group(Group::Record, Some(len))
     }
 
-    fn serialize_struct_variant(self, _: Name, _: u32, name: Name, len: usize) -> Result<Members<'a, O>> {
+    fn serialize_struct_variant(
+        self,
+        _: Name,
+        _: u32,
+        name: Name,
+        len: usize,
+    ) -> Result<Members<'a, O>> {
         self.variant(name, Group::Record, len)
     }
 }
@@ -235,7 +247,8 @@ impl<O: Output> Members<'_, O> {
             return Err(Cause::WrongLength.into());
         }
         self.output.close(self.open, self.len)?;
-        self.variant.map_or(Ok(()), |open| self.output.close(open, 1))
+        self.variant
+            .map_or(Ok(()), |open| self.output.close(open, 1))
     }
 }
 

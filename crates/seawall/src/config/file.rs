@@ -16,7 +16,8 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `setting` is what named the file.
 pub(super) fn read(path: &Path, setting: &str) -> Result<Vec<Assignment>, Error> {
     let file = shown(&path.to_string_lossy());
-    let text = load(path).map_err(|why| Error::config(setting, format!("cannot read `{file}`: {why}")))?;
+    let text =
+        load(path).map_err(|why| Error::config(setting, format!("cannot read `{file}`: {why}")))?;
     let text = text.trim_start_matches('\u{feff}');
     let mut document = Document {
         file,
@@ -67,7 +68,11 @@ impl Document {
             let origin = Origin {
                 layer: Layer::File,
                 setting: shown(&path.join(".")),
-                location: Some(format!("{}, line {}", self.file, self.line(key.span().start))),
+                location: Some(format!(
+                    "{}, line {}",
+                    self.file,
+                    self.line(key.span().start)
+                )),
             };
             let text = match value.get_ref() {
                 DeValue::Table(inner) if path.len() < 3 => {
@@ -75,7 +80,9 @@ impl Document {
                     continue;
                 }
                 DeValue::Table(_) => {
-                    return Err(origin.error(r#"expected a value; quote a name that has a dot, as in [caches."a.b"]"#));
+                    return Err(origin.error(
+                        r#"expected a value; quote a name that has a dot, as in [caches."a.b"]"#,
+                    ));
                 }
                 DeValue::Array(_) | DeValue::Datetime(_) => {
                     return Err(origin.error("expected a string, a number, true or false"));
@@ -87,7 +94,8 @@ impl Document {
                     .map_err(|_| origin.error("the number is too large"))?
                     .to_string(),
             };
-            self.assignments.push(Assignment::new(origin, &path, &text)?);
+            self.assignments
+                .push(Assignment::new(origin, &path, &text)?);
         }
         Ok(())
     }

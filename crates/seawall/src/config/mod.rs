@@ -146,7 +146,10 @@ impl Config {
         self.resolve_in(std::env::vars_os())
     }
 
-    fn resolve_in(self, environment: impl Iterator<Item = (OsString, OsString)>) -> Result<Settings, Error> {
+    fn resolve_in(
+        self,
+        environment: impl Iterator<Item = (OsString, OsString)>,
+    ) -> Result<Settings, Error> {
         let variables = variables::read(environment.filter(|_| !self.ignores_env))?;
         let mut assignments = Vec::new();
         for (path, text) in &self.settings {
@@ -171,7 +174,10 @@ impl Config {
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let set: Vec<_> = self.settings.iter().map(|(path, _)| shown(path)).collect();
-        let file = self.file.as_ref().map(|path| shown(&path.to_string_lossy()));
+        let file = self
+            .file
+            .as_ref()
+            .map(|path| shown(&path.to_string_lossy()));
         f.debug_struct("Config")
             .field("set", &set)
             .field("file", &file)

@@ -114,7 +114,8 @@ impl CacheOptions {
     /// Checks options given in code. A missing `ttl` may still come from the configuration.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         self.check_ranges()?;
-        self.check_source().map_err(|problem| Error::config("source", problem))
+        self.check_source()
+            .map_err(|problem| Error::config("source", problem))
     }
 
     pub(super) fn has_limits(&self) -> bool {

@@ -14,7 +14,9 @@ pub(super) struct Variables {
     pub assignments: Vec<Assignment>,
 }
 
-pub(super) fn read(all: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Variables, Error> {
+pub(super) fn read(
+    all: impl IntoIterator<Item = (OsString, OsString)>,
+) -> Result<Variables, Error> {
     let mut variables = Variables::default();
     for (name, value) in all {
         let name = name.to_string_lossy();
@@ -30,12 +32,16 @@ pub(super) fn read(all: impl IntoIterator<Item = (OsString, OsString)>) -> Resul
             setting: shown(&name),
             location: None,
         };
-        let text = value.to_str().ok_or_else(|| origin.error("it is not UTF-8"))?;
+        let text = value
+            .to_str()
+            .ok_or_else(|| origin.error("it is not UTF-8"))?;
         if path == "CONFIG" {
             variables.file = Some(text.trim().into());
         } else {
             let path = super::split_path(path, "__");
-            variables.assignments.push(Assignment::new(origin, &path, text)?);
+            variables
+                .assignments
+                .push(Assignment::new(origin, &path, text)?);
         }
     }
     Ok(variables)

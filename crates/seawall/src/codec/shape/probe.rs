@@ -27,15 +27,27 @@ impl Node {
     pub(super) const HIDDEN: Self = Self::new("hidden", 0);
 
     const fn new(kind: Name, children: usize) -> Self {
-        Self { kind, names: &[], children, identity: None, size: 0 }
+        Self {
+            kind,
+            names: &[],
+            children,
+            identity: None,
+            size: 0,
+        }
     }
 
     fn listing(kind: Name, names: &'static [Name]) -> Self {
-        Self { names, ..Self::new(kind, names.len()) }
+        Self {
+            names,
+            ..Self::new(kind, names.len())
+        }
     }
 
     fn named<V>(self) -> Self {
-        Self { identity: Some(type_name::<V>()), ..self }
+        Self {
+            identity: Some(type_name::<V>()),
+            ..self
+        }
     }
 
     /// A struct with a `flatten` field reads itself as a map whose keys are identifiers.
@@ -118,7 +130,11 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         // `serde_json::Value` keeps whatever it is given, so it has no fields to hide.
         let is_json = (&visitor as &dyn Expected).to_string() == "any valid JSON value";
-        self.leaf(if is_json { Node::new("json", 0) } else { Node::HIDDEN })
+        self.leaf(if is_json {
+            Node::new("json", 0)
+        } else {
+            Node::HIDDEN
+        })
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: Name, visitor: V) -> Result<V::Value> {
@@ -141,20 +157,38 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_seq(self.step(Node::new("tuple", len))?)
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: Name, len: usize, visitor: V) -> Result<V::Value> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_seq(self.step(Node::new("tuple", len).named::<V>())?)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let size = size_of::<V::Value>();
-        visitor.visit_map(self.step(Node { size, ..Node::new("map", 2) })?)
+        visitor.visit_map(self.step(Node {
+            size,
+            ..Node::new("map", 2)
+        })?)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: Name, fields: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        fields: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_map(self.step(Node::listing("struct", fields).named::<V>())?)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: Name, variants: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: Name,
+        variants: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_enum(self.step(Node::listing("enum", variants).named::<V>())?)
     }
 }
@@ -243,7 +277,11 @@ impl<'de> de::VariantAccess<'de> for Probe<'_> {
         self.deserialize_tuple(len, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         visitor.visit_map(self.step(Node::listing("struct", fields))?)
     }
 }

@@ -63,7 +63,10 @@ impl Samples {
     }
 
     fn members(&mut self, left: usize) -> Members<'_> {
-        Members { samples: self, left }
+        Members {
+            samples: self,
+            left,
+        }
     }
 }
 
@@ -110,16 +113,34 @@ impl<'de> Deserializer<'de> for &mut Samples {
         visitor.visit_seq(self.members(len))
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: Name, len: usize, visitor: V) -> Result<V::Value> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
         self.deserialize_tuple(len, visitor)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: Name, fields: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: Name,
+        fields: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         self.deserialize_tuple(fields.len(), visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: Name, variants: &'static [Name], visitor: V) -> Result<V::Value> {
-        visitor.visit_enum(FirstVariant(self, variants.first().copied().unwrap_or_default()))
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: Name,
+        variants: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
+        visitor.visit_enum(FirstVariant(
+            self,
+            variants.first().copied().unwrap_or_default(),
+        ))
     }
 
     serde::forward_to_deserialize_any!(char str string identifier ignored_any);
@@ -149,7 +170,10 @@ impl<'de> de::EnumAccess<'de> for FirstVariant<'_> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((seed.deserialize(StrDeserializer::<CodecError>::new(self.1))?, self))
+        Ok((
+            seed.deserialize(StrDeserializer::<CodecError>::new(self.1))?,
+            self,
+        ))
     }
 }
 
@@ -168,7 +192,11 @@ impl<'de> de::VariantAccess<'de> for FirstVariant<'_> {
         self.0.deserialize_tuple(len, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [Name], visitor: V) -> Result<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [Name],
+        visitor: V,
+    ) -> Result<V::Value> {
         self.tuple_variant(fields.len(), visitor)
     }
 }
