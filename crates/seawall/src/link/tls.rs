@@ -41,6 +41,9 @@ mod enabled {
                 Some(path) => private_roots(path)?,
                 None => system_roots(),
             };
+            // Deprecated for lacking post-quantum key exchange. The other provider, aws-lc-rs,
+            // would add minutes of C to every user's first build.
+            #[allow(deprecated)]
             let provider = Arc::new(rustls::crypto::ring::default_provider());
             let builder = ClientConfig::builder_with_provider(provider)
                 .with_safe_default_protocol_versions()

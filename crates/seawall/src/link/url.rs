@@ -11,6 +11,7 @@ use super::tls::{Tls, TlsOptions};
 const REDIS_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;
 
+pub(super) const NO_REDIS: &str = "this build has no Redis tier: enable seawall's `redis` feature";
 const SCHEMES: &str = "the URL must start with redis://, redis+sentinel:// or redis+cluster:// \
     (rediss in place of redis for TLS)";
 const OPTIONS: &str = "the options after `?` are ca_file, cert_file, key_file, tls_name, \
@@ -54,7 +55,7 @@ impl RedisUrl {
     /// Also reads the certificate files that the URL names.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         if !cfg!(feature = "redis") {
-            return Err("this build has no Redis tier: enable seawall's `redis` feature".into());
+            return Err(NO_REDIS.into());
         }
         let (scheme, rest) = text.trim().split_once("://").ok_or(SCHEMES)?;
         let scheme = scheme.to_ascii_lowercase();
