@@ -28,6 +28,13 @@ struct Errand<'a> {
     target: Option<Arc<Shard>>,
 }
 
+impl Errand<'_> {
+    fn by_the_routes(mut self) -> Self {
+        (self.target, self.attempt.asking) = (None, false);
+        self
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Round<'a> {
     router: &'a Router,
@@ -96,7 +103,11 @@ impl<'a> Round<'a> {
         let answers =
             match within(self.deadline, pipeline(&connection, &attempts, merge_gets)).await {
                 Some(Ok(answers)) => answers,
-                Some(Err(cause)) => return connection.close(cause),
+                Some(Err(_)) if shard.is_retired() => {
+                let errands = errands.into_iter().map(Errand::by_the_routes);
+                return self.retry(errands.collect()).await;
+            }
+            Some(Err(cause)) => return connection.close(cause),
                 None if self.spans_timeout && connection.pulse() == pulse => {
                     return connection.close(context.too_slow());
                 }
@@ -122,10 +133,7 @@ impl<'a> Round<'a> {
                     errand.attempt.asking = asking && errand.target.is_some();
                     retries.push(errand);
                 }
-                Remedy::TryAgain => {
-                    (errand.target, errand.attempt.asking) = (None, false);
-                    retries.push(errand);
-                }
+                Remedy::TryAgain => retries.push(errand.by_the_routes()),
                 Remedy::SendSource => {
                     errand.attempt.with_source = true;
                     retries.push(errand);

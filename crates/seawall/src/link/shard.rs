@@ -57,6 +57,11 @@ impl Shard {
         self.state.lock().was_tried
     }
 
+    /// It is no longer one of the primaries.
+    pub fn is_retired(&self) -> bool {
+        self.state.lock().is_retired
+    }
+
     fn set(&self, connection: Option<Arc<Connection>>, term: Option<Term>) {
         let mut state = self.state.lock();
         if !state.is_retired {

@@ -68,7 +68,8 @@ impl Survey for Direct {
             }
         }
         // The usual case needs no second connection: the supervisor's heartbeat checks the role.
-        if all_up && self.primary.as_ref() == Some(&self.configured) {
+        let has_answered = reports.values().all(|heard| heard.report().is_some());
+        if all_up && has_answered && self.primary.as_ref() == Some(&self.configured) {
             ask.clear();
         }
         let layout = self.primary.clone().map(Layout::Single);
