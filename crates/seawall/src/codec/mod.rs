@@ -4,8 +4,9 @@
 //!
 //! Two things keep one build from misreading another's values. The *fingerprint* hashes the type's
 //! shape, as far as its `Deserialize` shows it. Where part of the shape is hidden (`flatten`,
-//! `untagged`, `tag`), values are also *sealed*: stored as `[value, digest]`, and accepted only if
-//! what was decoded has the same digest. A new field changes that digest even when it is `None`.
+//! `untagged`, `tag`, `serde_json::Value`), values are also *sealed*: stored as `[value, digest]`,
+//! and accepted only if what was decoded has the same digest. A new field changes that digest even
+//! when it is `None`.
 
 mod compress;
 mod digest;

@@ -341,7 +341,7 @@ impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        // The expected name needs no UTF-8 check, which is most of the cost of a short string.
+        // Fields nearly always come in order, and the expected name needs no UTF-8 check.
         if let [name, fields @ ..] = self.fields
             && let [marker, rest @ ..] = self.reader.rest
             && self.left > 0

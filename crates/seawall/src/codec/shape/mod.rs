@@ -30,6 +30,13 @@ pub(super) struct Shape {
 
 impl Shape {
     pub(super) fn of<T: DeserializeOwned>() -> Self {
+        // A `Deserialize` may panic when it is probed. If that cannot be caught, do not probe.
+        if cfg!(not(panic = "unwind")) {
+            return Self {
+                fingerprint: hash(b"unexplored", size_of::<T>() as u64),
+                is_partial: true,
+            };
+        }
         let mut explorer = Explorer {
             run: |probe| drop(T::deserialize(probe)),
             path: Vec::new(),

@@ -3,7 +3,7 @@
 use std::any::type_name;
 
 use serde::de::value::StrDeserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, Expected, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::sample::Samples;
 use crate::codec::error::{Cause, CodecError, Result};
@@ -124,17 +124,8 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         deserialize_byte_buf => "bytes",
         deserialize_unit => "unit",
         deserialize_identifier => "identifier",
-        deserialize_ignored_any => "ignored",
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        // `serde_json::Value` keeps whatever it is given, so it has no fields to hide.
-        let is_json = (&visitor as &dyn Expected).to_string() == "any valid JSON value";
-        self.leaf(if is_json {
-            Node::new("json", 0)
-        } else {
-            Node::HIDDEN
-        })
+        deserialize_any => "hidden",
+        deserialize_ignored_any => "hidden",
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: Name, visitor: V) -> Result<V::Value> {

@@ -41,8 +41,7 @@ impl Samples {
     }
 
     fn feed_with<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        // A type may panic on made-up data, which is only safe to try if panics can be caught.
-        if self.feeding.len() == MAX_DEPTH || cfg!(not(panic = "unwind")) {
+        if self.feeding.len() == MAX_DEPTH {
             return stop();
         }
         self.feeding.push(type_name::<T>());
