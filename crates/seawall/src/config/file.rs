@@ -27,7 +27,11 @@ pub(super) fn read(path: &Path, setting: &str) -> Result<Vec<Assignment>, Error>
     // The error's `Display` quotes the line, which may hold a password. Its message does not.
     let table = DeTable::parse(text).map_err(|error| {
         let line = document.line(error.span().map_or(0, |span| span.start));
-        let problem = format!("line {line} is not valid TOML: {}", error.message());
+        let mut problem = format!("line {line} is not valid TOML: {}", error.message());
+        let written = text.lines().nth(line - 1).unwrap_or_default();
+        if written.trim_start().starts_with('[') && written.contains("::") {
+            problem += r#"; quote the name, as in [caches."shop::product"]"#;
+        }
         Error::config(&document.file, problem)
     })?;
     document.collect(table.get_ref(), &[])?;

@@ -164,7 +164,19 @@ impl Settings {
         } else {
             "default"
         };
-        let source = cache.source.unwrap_or_else(|| unnamed.into());
+        // Two spellings of one name must not make two sources, each with the full ceiling.
+        let named = cache.source.map(|name| name.trim().to_lowercase());
+        if let Some(source) = &named
+            && let Some(nearest) = self.likely_meant(source)
+        {
+            tracing::warn!(
+                cache = cache_name,
+                source,
+                nearest,
+                "a source has no settings, but one with a similar name has"
+            );
+        }
+        let source = named.unwrap_or_else(|| unnamed.into());
         for Assignment {
             origin,
             option,
@@ -205,6 +217,18 @@ impl Settings {
             limits: self.limits.with(&cache.limits),
             source,
         })
+    }
+
+    /// A source needs no settings, so a misspelt one is not an error. It gets the default limits.
+    pub(super) fn likely_meant(&self, source: &str) -> Option<&str> {
+        if self.about(Level::Source, source).next().is_some() {
+            return None;
+        }
+        self.named
+            .iter()
+            .filter(|assignment| assignment.level == Level::Source)
+            .map(|assignment| assignment.name.as_str())
+            .find(|name| strsim::damerau_levenshtein(source, name) <= 2)
     }
 
     /// What is said of one cache or source, weakest first: by layer, then by how full the name is.
