@@ -2,6 +2,8 @@
 //! entry goes next.
 
 use super::adaptive::Adaptive;
+use super::heat::Heat;
+use super::history::Departure;
 use super::slots::{Place, SlotId, Slots};
 use super::uses::{Meter, UsesBySlot};
 use super::{Bounds, Class, Eviction, Usage};
@@ -28,14 +30,14 @@ impl Ledger {
                 entries: (bounds.entries / 4).clamp(MIN_ABSENT_ENTRIES, MAX_ABSENT_ENTRIES),
                 bytes: bounds.bytes.map(|bytes| bytes / 4),
             },
-            adaptive: (eviction == Eviction::Adaptive).then(Adaptive::new),
+            adaptive: (eviction == Eviction::Adaptive).then(|| Adaptive::new(bounds)),
             evictions: 0,
             swept: 0,
         }
     }
 
     pub fn usage(&self) -> Usage {
-        let (entries, bytes) = self.values();
+        let (entries, bytes) = self.slots.values();
         Usage {
             entries,
             absent_entries: self.slots.len(Place::Absent),
@@ -77,7 +79,10 @@ impl Ledger {
     /// Lists a new entry. Returns its slot and its first record of uses.
     pub fn add(&mut self, hash: u32, bytes: u64, class: Class, meter: &Meter) -> (SlotId, u64) {
         let uses = match &mut self.adaptive {
-            Some(adaptive) => adaptive.arrive(hash, class, &self.slots, meter),
+            Some(adaptive) if class == Class::Value => {
+                adaptive.arrive(hash, self.slots.values().0, meter).0
+            }
+            Some(adaptive) => Heat::first_use(adaptive.tick()).0,
             None => meter.next_serial(),
         };
         let slot = self.slots.claim(hash, bytes);
@@ -125,7 +130,7 @@ impl Ledger {
     /// Ends an insert, once everything fits.
     pub fn settle(&mut self, inserted: SlotId, table: &impl UsesBySlot) {
         if let Some(adaptive) = &self.adaptive {
-            adaptive.drain_window(&mut self.slots, inserted, table);
+            adaptive.fill_main(&mut self.slots, inserted, table);
         }
     }
 
@@ -149,8 +154,10 @@ impl Ledger {
 
     fn place(&mut self, slot: SlotId, class: Class, uses: u64) {
         match class {
-            Class::Value if self.adaptive.is_some() => self.slots.enqueue(slot, Place::Window),
-            Class::Value => self.slots.rank(slot, uses),
+            Class::Value => match &self.adaptive {
+                Some(adaptive) => adaptive.enter_window(&mut self.slots, slot),
+                None => self.slots.rank(slot, uses),
+            },
             Class::Absent => self.slots.enqueue(slot, Place::Absent),
             Class::Pinned => self.slots.enqueue(slot, Place::Pinned),
         }
@@ -160,7 +167,11 @@ impl Ledger {
         if self.is_value(slot)
             && let Some(adaptive) = &mut self.adaptive
         {
-            adaptive.depart(&self.slots, slot, uses, evicted);
+            let departure = Departure {
+                heat: Heat(uses),
+                evicted,
+            };
+            adaptive.depart(self.slots[slot].hash, departure, self.slots.values().0);
         }
         self.slots.enqueue(slot, Place::Free);
         self.bytes_of(slot)
@@ -168,22 +179,14 @@ impl Ledger {
 
     #[inline]
     fn is_value(&self, slot: SlotId) -> bool {
-        matches!(self.slots[slot].place, Place::Window | Place::Main)
-    }
-
-    #[inline]
-    fn values(&self) -> (u64, u128) {
-        (
-            self.slots.len(Place::Window) + self.slots.len(Place::Main),
-            self.slots.bytes(Place::Window) + self.slots.bytes(Place::Main),
-        )
+        Place::OF_VALUES.contains(&self.slots[slot].place)
     }
 
     #[inline]
     fn is_over_budget(&self, class: Class) -> bool {
         match class {
             Class::Value => {
-                let (entries, bytes) = self.values();
+                let (entries, bytes) = self.slots.values();
                 !self.value_bounds.hold(entries, bytes)
             }
             Class::Absent => !self.absent_bounds.hold(
@@ -192,5 +195,14 @@ impl Ledger {
             ),
             Class::Pinned => false,
         }
+    }
+}
+
+#[cfg(test)]
+impl Ledger {
+    /// Panics unless the slots are consistent and every class is within its budget.
+    pub fn check(&self) {
+        self.slots.check();
+        assert!(!self.is_over_budget(Class::Value) && !self.is_over_budget(Class::Absent));
     }
 }

@@ -15,6 +15,8 @@ mod history;
 mod ledger;
 mod slots;
 mod table;
+#[cfg(test)]
+mod tests;
 mod uses;
 
 use std::hash::Hash;
@@ -176,6 +178,12 @@ where
             self.table.pin().release_garbage();
         }
         removed
+    }
+
+    /// While the result lives, this thread drops no items. A caller that writes under a lock of its
+    /// own takes this first, so that users' destructors run outside that lock too.
+    pub fn postpone_drops(&self) -> impl Sized {
+        self.table.pin()
     }
 
     pub fn usage(&self) -> Usage {

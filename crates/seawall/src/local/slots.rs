@@ -16,12 +16,20 @@ pub(super) enum Place {
     Absent,
     Window,
     Main,
+    Probation,
+}
+
+impl Place {
+    /// Where the entries of [`Class::Value`](super::Class::Value) are.
+    pub const OF_VALUES: [Self; 3] = [Self::Window, Self::Main, Self::Probation];
 }
 
 pub(super) struct Slot {
     pub bytes: u64,
     pub hash: u32,
     pub place: Place,
+    /// For the policy's own use.
+    pub stamp: u16,
     /// In `Main`, the position in the heap.
     previous: SlotId,
     next: SlotId,
@@ -44,7 +52,7 @@ struct Ranked {
 
 pub(super) struct Slots {
     slots: Vec<Slot>,
-    groups: [Group; 5],
+    groups: [Group; 6],
     heap: Vec<Ranked>,
 }
 
@@ -67,7 +75,7 @@ impl Slots {
         };
         Self {
             slots: Vec::new(),
-            groups: [empty; 5],
+            groups: [empty; 6],
             heap: Vec::new(),
         }
     }
@@ -88,6 +96,26 @@ impl Slots {
         self.groups[place as usize].bytes
     }
 
+    /// How many values there are, and their bytes.
+    #[inline]
+    pub fn values(&self) -> (u64, u128) {
+        self.total(Place::OF_VALUES)
+    }
+
+    /// How many entries those places hold, and their bytes.
+    #[inline]
+    pub fn total<const N: usize>(&self, places: [Place; N]) -> (u64, u128) {
+        let groups = places.map(|place| &self.groups[place as usize]);
+        groups.iter().fold((0, 0), |(len, bytes), group| {
+            (len + group.len, bytes + group.bytes)
+        })
+    }
+
+    #[inline]
+    pub fn stamp(&mut self, id: SlotId, stamp: u16) {
+        self.slots[id as usize].stamp = stamp;
+    }
+
     /// A free slot for an entry, which the caller must then move to its place.
     pub fn claim(&mut self, hash: u32, bytes: u64) -> SlotId {
         let mut id = self.groups[Place::Free as usize].back;
@@ -98,6 +126,7 @@ impl Slots {
                 bytes: 0,
                 hash,
                 place: Place::Free,
+                stamp: 0,
                 previous: NONE,
                 next: NONE,
             });
@@ -239,5 +268,47 @@ impl Slots {
     fn put_in_heap(&mut self, position: usize, ranked: Ranked) {
         self.heap[position] = ranked;
         self.slots[ranked.id as usize].previous = position as SlotId;
+    }
+}
+
+#[cfg(test)]
+impl Slots {
+    /// Panics unless every link, heap position and total agrees with the slots themselves.
+    pub fn check(&self) {
+        let queues = [
+            Place::Free,
+            Place::Pinned,
+            Place::Absent,
+            Place::Window,
+            Place::Probation,
+        ];
+        let mut members = vec![(
+            Place::Main,
+            self.heap.iter().map(|ranked| ranked.id).collect(),
+        )];
+        for queue in queues {
+            let (mut ids, mut previous) = (Vec::new(), NONE);
+            let mut id = self.groups[queue as usize].front;
+            while id != NONE {
+                assert_eq!(self[id].previous, previous);
+                ids.push(id);
+                (previous, id) = (id, self[id].next);
+            }
+            assert_eq!(self.groups[queue as usize].back, previous);
+            members.push((queue, ids));
+        }
+        for (place, ids) in &members {
+            assert!(ids.iter().all(|&id| self[id].place == *place));
+            let bytes = ids.iter().map(|&id| u128::from(self[id].bytes)).sum();
+            assert_eq!(self.total([*place]), (ids.len() as u64, bytes));
+        }
+        assert_eq!(
+            members.iter().map(|(_, ids)| ids.len()).sum::<usize>(),
+            self.count()
+        );
+        for (position, ranked) in self.heap.iter().enumerate() {
+            assert_eq!(self[ranked.id].previous as usize, position);
+            assert!(self.heap[position.saturating_sub(1) / HEAP_ARITY].rank <= ranked.rank);
+        }
     }
 }

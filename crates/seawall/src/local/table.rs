@@ -16,6 +16,9 @@ use crate::key::AsKey;
 /// two tables until that ends, so it should take few writes, yet none of them should stall.
 const REBUILD_STRIDE: usize = 4096;
 
+/// Up to this many entries, spare buckets cost too little memory to matter.
+const SMALL_TABLE: usize = 1 << 14;
+
 type Map<K, T> = HashMap<Node<K>, T, BuildHasherDefault<Prehashed>>;
 
 pub(super) struct Table<K, T> {
@@ -89,10 +92,13 @@ impl<K, T> Pinned<'_, K, T> {
     }
 
     /// Left alone, the map grows only when it is about 90% full, where a hit takes several probes.
-    /// This keeps it at most half full.
+    /// This keeps it at most half full, or a quarter if it is small.
     pub fn keep_sparse(&self, len: usize) {
         if len > 1 && (len - 1).is_power_of_two() {
-            self.map.reserve(len, &self.guard);
+            let spare = if len <= SMALL_TABLE { 3 * len } else { len };
+            self.map.reserve(spare, &self.guard);
+            // The outgrown buckets are garbage too.
+            self.release_garbage();
         }
     }
 
@@ -186,5 +192,12 @@ impl Hasher for Prehashed {
     #[inline]
     fn finish(&self) -> u64 {
         self.0
+    }
+}
+
+#[cfg(test)]
+impl<K, T> Table<K, T> {
+    pub fn len(&self) -> usize {
+        self.map.len()
     }
 }

@@ -12,7 +12,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::heat::Heat;
+use super::heat::{Heat, Moment};
 use super::slots::SlotId;
 use super::{Eviction, OwnCacheLines};
 
@@ -39,8 +39,9 @@ pub(super) trait UsesBySlot {
 /// The part of a policy that readers run.
 pub(super) struct Meter {
     eviction: Eviction,
-    /// The adaptive policy's tick. It moves only after many inserts.
+    /// The adaptive policy's [`Moment`], which changes only after many inserts.
     tick: AtomicU64,
+    burst: AtomicU64,
     /// Numbers the inserts of the other policies, and the hits of `Lru`.
     serial: OwnCacheLines<AtomicU64>,
 }
@@ -49,7 +50,8 @@ impl Meter {
     pub fn new(eviction: Eviction) -> Self {
         Self {
             eviction,
-            tick: AtomicU64::new(0),
+            tick: AtomicU64::new(Moment::START.tick),
+            burst: AtomicU64::new(Moment::START.burst),
             serial: OwnCacheLines(AtomicU64::new(0)),
         }
     }
@@ -58,7 +60,7 @@ impl Meter {
     pub fn record(&self, uses: &Uses) {
         let word = uses.load();
         let tick = self.tick.load(Relaxed);
-        if self.eviction != Eviction::Adaptive || !Heat::from_word(word).has_counted(tick) {
+        if self.eviction != Eviction::Adaptive || !Heat(word).is_settled(tick) {
             self.count(uses, word, tick);
         }
     }
@@ -66,7 +68,10 @@ impl Meter {
     #[inline(never)]
     fn count(&self, uses: &Uses, word: u64, tick: u64) {
         let counted = match self.eviction {
-            Eviction::Adaptive => Some(Heat::from_word(word).used_at(tick).word()),
+            Eviction::Adaptive => {
+                let burst = self.burst.load(Relaxed);
+                Some(Heat(word).used_at(Moment { tick, burst }).0)
+            }
             Eviction::Lru => Some(self.next_serial()),
             Eviction::Lfu => word.checked_add(ONE_LFU_USE),
             Eviction::Fifo => None,
@@ -88,7 +93,8 @@ impl Meter {
         self.serial.0.fetch_add(1, Relaxed)
     }
 
-    pub fn publish_tick(&self, tick: u64) {
-        self.tick.store(tick, Relaxed);
+    pub fn publish(&self, now: Moment) {
+        self.burst.store(now.burst, Relaxed);
+        self.tick.store(now.tick, Relaxed);
     }
 }
