@@ -125,6 +125,7 @@ where
                 }
                 return Some((key, item));
             }
+            let slot_count = ledger.slot_count();
             let (slot, uses) = match old {
                 Some(old) => {
                     self.garbage.add(ledger.bytes_of(old.slot));
@@ -141,7 +142,9 @@ where
                 self.garbage.add(ledger.evict(victim, uses));
             }
             ledger.settle(slot, table);
-            table.keep_sparse(ledger.len());
+            if ledger.slot_count() > slot_count {
+                table.keep_sparse(ledger.len());
+            }
             None
         });
     }

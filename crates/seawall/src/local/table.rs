@@ -92,7 +92,7 @@ impl<K, T> Pinned<'_, K, T> {
     }
 
     /// Left alone, the map grows only when it is about 90% full, where a hit takes several probes.
-    /// This keeps it at most half full, or a quarter if it is small.
+    /// This keeps it at most half full, or a quarter if it is small. Call it at each new peak of `len`.
     pub fn keep_sparse(&self, len: usize) {
         if len > 1 && (len - 1).is_power_of_two() {
             let spare = if len <= SMALL_TABLE { 3 * len } else { len };
