@@ -69,19 +69,10 @@ impl Connection {
         let words = std::iter::once("AUTH").chain(login.user.as_deref());
         let mut batch = Batch::default();
         batch.push(words.map(str::as_bytes).chain([login.password.as_slice()]));
-        let Some(Err(error)) = self.exchange(batch).await?.next() else {
-            return Ok(());
-        };
-        // Never the server's own words: "unknown command" quotes the arguments.
-        Err(if error.starts_with("WRONGPASS") {
-            "wrong password or user name, or the user is disabled".into()
-        } else if error.contains("without any password configured") {
-            "the URL has a password, but the server has none".into()
-        } else if error.contains("max number of clients") {
-            "the server has reached its limit of clients".into()
-        } else {
-            "the server refused AUTH".into()
-        })
+        match self.exchange(batch).await?.next() {
+            Some(Err(error)) => Err(login_trouble(&error).into()),
+            _ => Ok(()),
+        }
     }
 
     /// One answer per command. Has no time limit of its own.
@@ -118,6 +109,19 @@ impl Connection {
 
     pub async fn closed(&self) -> Cause {
         self.closed.wait().await.clone()
+    }
+}
+
+/// Never the server's own words: "unknown command" quotes the arguments.
+pub(super) fn login_trouble(error: &str) -> &'static str {
+    if error.starts_with("WRONGPASS") {
+        "wrong password or user name, or the user is disabled"
+    } else if error.contains("without any password configured") {
+        "the URL has a password, but the server has none"
+    } else if error.contains("max number of clients") {
+        "the server has reached its limit of clients"
+    } else {
+        "the server refused AUTH"
     }
 }
 

@@ -104,10 +104,10 @@ impl<'a> Round<'a> {
             match within(self.deadline, pipeline(&connection, &attempts, merge_gets)).await {
                 Some(Ok(answers)) => answers,
                 Some(Err(_)) if shard.is_retired() => {
-                let errands = errands.into_iter().map(Errand::by_the_routes);
-                return self.retry(errands.collect()).await;
-            }
-            Some(Err(cause)) => return connection.close(cause),
+                    let errands = errands.into_iter().map(Errand::by_the_routes);
+                    return self.retry(errands.collect()).await;
+                }
+                Some(Err(cause)) => return connection.close(cause),
                 None if self.spans_timeout && connection.pulse() == pulse => {
                     return connection.close(context.too_slow());
                 }

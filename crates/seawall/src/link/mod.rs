@@ -18,6 +18,8 @@ mod pipeline;
 mod reply;
 mod router;
 mod shard;
+#[cfg(all(test, feature = "tls"))]
+mod tests;
 mod tls;
 mod url;
 mod waiting;
