@@ -29,6 +29,9 @@
 //! the space it needs, so the window rests where the two margins earn alike. A wide window means
 //! that the past says little, so it also speeds the clock up, and heat fades sooner. At one end
 //! the policy is close to LRU, and at the other to LFU with a long memory.
+//!
+//! A scan flushes the window and nothing else, so how much outlasts one depends on how wide the
+//! traffic before it has made the window.
 
 use super::Bounds;
 use super::heat::{HALF_LIFE, Heat, Moment};
@@ -45,7 +48,7 @@ const PROBATION: f32 = 0.04;
 /// The half-life of heat with the narrowest window, in turns.
 const LONGEST_HALF_LIFE: f32 = 16.0;
 /// How many times that is halved on the way to the widest window.
-const HALF_LIFE_HALVINGS: f32 = 3.5;
+const HALF_LIFE_HALVINGS: f32 = 4.0;
 /// The clock moves in this many steps a turn. Each step costs a hot entry one write.
 const STEPS_PER_TURN: u64 = 32;
 /// Uses closer than the window's length plus this many turns are one burst.
