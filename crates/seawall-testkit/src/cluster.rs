@@ -35,10 +35,7 @@ impl Cluster {
         let nodes: Vec<_> = (0..count).map(|_| options.start()).collect();
         let members = |shard| (shard..count).step_by(shards).collect();
         let cluster = Self {
-            ids: nodes
-                .iter()
-                .map(|it| it.query(&["CLUSTER", "MYID"]))
-                .collect(),
+            ids: nodes.iter().map(|it| it.query(&["CLUSTER", "MYID"])).collect(),
             nodes,
             shards: Mutex::new((0..shards).map(members).collect()),
             owners: Mutex::new((0..SLOTS).map(|slot| slot * shards / SLOTS).collect()),
@@ -165,18 +162,8 @@ impl Cluster {
         let (source, port) = (self.primary(from), self.primary(to).port().to_string());
         let list = ["CLUSTER", "GETKEYSINSLOT", &slot.to_string(), "100"];
         let admin = crate::redis::ADMIN;
-        let migrate = [
-            "MIGRATE",
-            "127.0.0.1",
-            &port,
-            "",
-            "0",
-            "60000",
-            "AUTH2",
-            admin,
-            admin,
-            "KEYS",
-        ];
+        let migrate =
+            ["MIGRATE", "127.0.0.1", &port, "", "0", "60000", "AUTH2", admin, admin, "KEYS"];
         loop {
             let keys: Vec<Vec<u8>> = source.query(&list);
             if keys.is_empty() {

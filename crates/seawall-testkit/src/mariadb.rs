@@ -61,18 +61,11 @@ impl MariaDb {
     pub fn restart(&self) {
         let mut server = self.server_command("mariadbd");
         server.args(["--bind-address=127.0.0.1", "--max-connections=500"]);
-        server.args([
-            "--innodb-flush-log-at-trx-commit=2",
-            "--character-set-server=utf8mb4",
-        ]);
+        server.args(["--innodb-flush-log-at-trx-commit=2", "--character-set-server=utf8mb4"]);
         server.arg(format!("--port={}", self.port()));
         server.arg(self.path_option("socket", "socket"));
-        let is_ready = || {
-            self.try_sql("CREATE DATABASE IF NOT EXISTS seawall")
-                .is_ok()
-        };
-        self.process
-            .start(server, &self.scratch.file("log"), is_ready);
+        let is_ready = || self.try_sql("CREATE DATABASE IF NOT EXISTS seawall").is_ok();
+        self.process.start(server, &self.scratch.file("log"), is_ready);
     }
 
     /// Runs statements and returns their rows, one a line, with tabs between the columns.

@@ -51,8 +51,7 @@ impl Postgres {
         server.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-N", "500"]);
         server.args(["-p", &self.port().to_string()]);
         let is_ready = || self.try_sql("SELECT 1").is_ok();
-        self.process
-            .start(server, &self.scratch.file("log"), is_ready);
+        self.process.start(server, &self.scratch.file("log"), is_ready);
     }
 
     /// Runs statements and returns their rows, one a line, with tabs between the columns.

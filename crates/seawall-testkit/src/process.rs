@@ -47,10 +47,7 @@ impl Scratch {
         let directory = TempDir::with_prefix("seawall-").expect("cannot make a directory");
         // The pause lets the server die first.
         let _watchdog = Watchdog::new(r#"sleep 2; rm -rf "$1""#, directory.path());
-        Self {
-            directory,
-            _watchdog,
-        }
+        Self { directory, _watchdog }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -66,12 +63,7 @@ impl Scratch {
     /// Databases refuse to run as root, so root hands the directory to `nobody`.
     pub fn unprivileged(self) -> Self {
         if self.owner().0 == 0 {
-            let id = |flag| {
-                output(Command::new("id").args([flag, "nobody"]))
-                    .ok()?
-                    .parse()
-                    .ok()
-            };
+            let id = |flag| output(Command::new("id").args([flag, "nobody"])).ok()?.parse().ok();
             chown(&self.directory, id("-u"), id("-g")).expect("cannot hand over the directory");
         }
         self
@@ -97,10 +89,7 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn stopped_by(stop_signal: &'static str) -> Self {
-        Self {
-            stop_signal,
-            running: Mutex::new(None),
-        }
+        Self { stop_signal, running: Mutex::new(None) }
     }
 
     /// Stops the server if it runs, starts it, and waits until it is ready.

@@ -76,11 +76,7 @@ impl Proxy {
         });
         let serving = shared.clone();
         let thread = std::thread::spawn(|| serve(listener, serving).expect("the proxy failed"));
-        Self {
-            shared,
-            thread: Some(thread),
-            port,
-        }
+        Self { shared, thread: Some(thread), port }
     }
 
     /// Its port on 127.0.0.1.
@@ -195,11 +191,7 @@ impl Relay {
             let sent = self.sent.lock();
             let special = sent.iter().find_map(|name| rules.by_command.get(name));
             let was_cut = self.shared.cuts.load(SeqCst) != self.cuts_before;
-            mode = if was_cut {
-                Mode::Cut
-            } else {
-                *special.unwrap_or(&rules.all)
-            };
+            mode = if was_cut { Mode::Cut } else { *special.unwrap_or(&rules.all) };
             test(mode)
         };
         _ = rules.wait_for(passes).await;

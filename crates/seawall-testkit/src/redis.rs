@@ -84,11 +84,7 @@ impl RedisBuilder {
 
     /// Keeps only TLS.
     pub(crate) fn for_sentinels(&self) -> Self {
-        Self {
-            certificates: self.certificates.clone(),
-            is_sentinel: true,
-            ..Self::default()
-        }
+        Self { certificates: self.certificates.clone(), is_sentinel: true, ..Self::default() }
     }
 }
 
@@ -185,14 +181,11 @@ impl Redis {
     /// Kills it if it runs, and starts it on the same port with the data of the last `SAVE`.
     pub fn restart_from_snapshot(&self) {
         let program = env::var_os("TEST_REDIS_SERVER").filter(|program| !program.is_empty());
-        let mut command = self
-            .scratch
-            .command(program.unwrap_or("redis-server".into()));
+        let mut command = self.scratch.command(program.unwrap_or("redis-server".into()));
         command.arg(self.scratch.file("redis.conf"));
         command.args(self.options.is_sentinel.then_some("--sentinel"));
         let is_ready = || self.try_query::<()>(&["PING"]).is_ok();
-        self.process
-            .start(command, &self.scratch.file("log"), is_ready);
+        self.process.start(command, &self.scratch.file("log"), is_ready);
     }
 
     /// Stops the process. Its connections stay open, and say nothing.
@@ -223,10 +216,7 @@ impl Redis {
     /// [`query`](Self::query), for a command that may fail.
     pub fn try_query<T: FromRedisValue>(&self, words: &[impl AsRef<[u8]>]) -> RedisResult<T> {
         let socket = self.scratch.file("socket");
-        let url = format!(
-            "redis+unix://{}?user={ADMIN}&pass={ADMIN}",
-            socket.display()
-        );
+        let url = format!("redis+unix://{}?user={ADMIN}&pass={ADMIN}", socket.display());
         let limit = Duration::from_secs(60);
         let mut connection = redis::Client::open(url)?.get_connection_with_timeout(limit)?;
         connection.set_read_timeout(Some(limit))?;

@@ -59,10 +59,9 @@ impl Sentinel {
         let joint = if url.contains('?') { '&' } else { '?' };
         match &self.password {
             None => url,
-            Some(password) => format!(
-                "{url}{joint}sentinel_password={}",
-                percent_encoded(password)
-            ),
+            Some(password) => {
+                format!("{url}{joint}sentinel_password={}", percent_encoded(password))
+            }
         }
     }
 
@@ -106,13 +105,7 @@ impl Sentinel {
     pub fn allow_automatic_failover(&self) {
         self.until_all_see("num-other-sentinels", "2");
         for sentinel in &self.sentinels {
-            sentinel.run(&[
-                "SENTINEL",
-                "SET",
-                SERVICE,
-                "down-after-milliseconds",
-                "1000",
-            ]);
+            sentinel.run(&["SENTINEL", "SET", SERVICE, "down-after-milliseconds", "1000"]);
         }
     }
 }

@@ -80,13 +80,9 @@ fn a_killed_test_leaves_nothing_behind() {
     let (server, directory) = line.split_once(' ').unwrap();
     doomed.kill().unwrap();
     doomed.wait().unwrap();
-    eventually_blocking("the directory is gone", || {
-        !PathBuf::from(directory).exists()
-    });
+    eventually_blocking("the directory is gone", || !PathBuf::from(directory).exists());
     eventually_blocking("the server is gone", || {
-        let state = Command::new("ps")
-            .args(["-o", "stat=", "-p", server])
-            .output();
+        let state = Command::new("ps").args(["-o", "stat=", "-p", server]).output();
         matches!(state.unwrap().stdout.first(), None | Some(b'Z'))
     });
 }

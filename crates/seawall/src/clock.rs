@@ -48,10 +48,7 @@ impl Clock {
     ///
     /// If this is the system's clock.
     pub fn advance(&self, by: Duration) {
-        let manual = self
-            .0
-            .as_ref()
-            .expect("only `Clock::manual()` can be advanced");
+        let manual = self.0.as_ref().expect("only `Clock::manual()` can be advanced");
         manual.elapsed.fetch_add(millis(by), Ordering::SeqCst);
         manual.moved.notify(usize::MAX);
     }
@@ -76,6 +73,9 @@ impl Clock {
 
     /// Works on any executor. No timer is set until the first poll.
     pub(crate) async fn sleep_until(&self, deadline: Millis) {
+        if deadline == Millis::MAX {
+            return std::future::pending().await;
+        }
         let Some(manual) = &self.0 else {
             return sleep(Duration::from_millis(deadline.saturating_sub(self.now()))).await;
         };

@@ -53,10 +53,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn config(setting: impl ToString, problem: impl ToString) -> Self {
-        Self::Config {
-            setting: setting.to_string(),
-            problem: problem.to_string(),
-        }
+        Self::Config { setting: setting.to_string(), problem: problem.to_string() }
     }
 }
 

@@ -32,3 +32,11 @@ where
         self.to_owned()
     }
 }
+
+/// What a cache asks of its keys. Every type that meets the bounds has it.
+pub trait Key: Hash + Eq + Clone + Send + Sync + 'static {}
+impl<K: Hash + Eq + Clone + Send + Sync + 'static> Key for K {}
+
+/// What a cache asks of its values. Each hit is a clone, so put large ones in an `Arc`.
+pub trait Value: Clone + Send + Sync + 'static {}
+impl<V: Clone + Send + Sync + 'static> Value for V {}

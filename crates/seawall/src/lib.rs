@@ -1,16 +1,54 @@
 //! Keeps a database standing behind a cache.
 
+mod builder;
+mod cache;
+mod call;
 mod clock;
 mod codec;
 mod config;
+mod context;
+mod entry;
 mod error;
+mod failure;
+mod flight;
+mod guard;
+mod handle;
+#[cfg(test)]
+mod interleavings;
 mod key;
 mod link;
 mod local;
+mod node;
+mod outcome;
+mod read;
+mod remote;
 mod runtime;
+mod served;
+mod stats;
+mod store;
+mod tags;
+mod write;
 
+pub use builder::CacheBuilder;
+pub use cache::Cache;
 pub use clock::Clock;
 pub use config::{Config, Priority};
+pub use context::{observe, uncached};
 pub use error::Error;
-pub use key::AsKey;
+pub use handle::{Seawall, install};
+pub use key::{AsKey, Key, Value};
 pub use local::Eviction;
+pub use outcome::Outcome;
+pub use runtime::block_on;
+pub use served::Served;
+pub use stats::Stats;
+pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
+
+/// What the attributes expand to. Not part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::failure::{Errors, Failure, is_outage};
+    pub use crate::outcome::Shape;
+    pub use crate::read::{Batch, Loader, Miss, Single};
+    pub use crate::write::Evictions;
+}

@@ -1,5 +1,6 @@
 //! Seawall's own threads, so that a busy or dead application runtime never looks like a dead Redis.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -24,10 +25,41 @@ pub(crate) fn for_users() -> Handle {
     Handle::try_current().unwrap_or_else(|_| SPARE.handle().clone())
 }
 
-/// Drives `future` on the calling thread, which is how plain functions share the async read path.
-pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+thread_local! {
+    static BLOCKING: Cell<bool> = const { Cell::new(false) };
+    static RUNS_ASYNC_LOADS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Waits for one of Seawall's futures from a plain function. It needs no runtime.
+///
+/// ```
+/// let (answer, _served) = seawall::block_on(seawall::observe(async { 6 * 7 }));
+/// assert_eq!(answer, 42);
+/// ```
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            BLOCKING.set(self.0);
+        }
+    }
+    let _restore = Restore(BLOCKING.replace(true));
     // Inside a Tokio task, a spent cooperative budget would never be refilled while we block.
     futures_lite::future::block_on(tokio::task::coop::unconstrained(future))
+}
+
+/// Notes that a call is starting on this thread, and says whether it is a blocking one.
+pub(crate) fn start_call() -> bool {
+    let blocking = BLOCKING.get();
+    if !blocking {
+        RUNS_ASYNC_LOADS.set(true);
+    }
+    blocking
+}
+
+/// Whether a plain function is blocking a thread that async loads need in order to finish.
+pub(crate) fn blocks_an_executor() -> bool {
+    BLOCKING.get() && RUNS_ASYNC_LOADS.get()
 }
 
 /// A task that ends when its owner drops this.

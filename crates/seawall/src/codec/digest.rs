@@ -26,12 +26,7 @@ struct Digest {
 
 impl Digest {
     fn of(group: Group) -> Self {
-        Self {
-            group,
-            total: 0,
-            key: None,
-            notes: 0,
-        }
+        Self { group, total: 0, key: None, notes: 0 }
     }
 
     fn add(&mut self, member: u64) {
@@ -70,10 +65,7 @@ impl Output for Digest {
 
     fn close(&mut self, outer: Self, _: usize) -> Result<()> {
         let inner = std::mem::replace(self, outer);
-        self.add(hash(
-            &(inner.total ^ inner.notes).to_le_bytes(),
-            8 + inner.group as u64,
-        ));
+        self.add(hash(&(inner.total ^ inner.notes).to_le_bytes(), 8 + inner.group as u64));
         Ok(())
     }
 

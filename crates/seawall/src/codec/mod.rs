@@ -104,21 +104,11 @@ impl<K, V> Codec<K, V> {
         let mut plain = self.packed(value, max_bytes)?;
         if self.shape.is_partial {
             let digest = self.verified_digest(value, &plain)?;
-            plain = [
-                &[SEAL_START],
-                &plain[..],
-                &[SEAL_DIGEST],
-                &digest.to_be_bytes(),
-            ]
-            .concat();
+            plain = [&[SEAL_START], &plain[..], &[SEAL_DIGEST], &digest.to_be_bytes()].concat();
         }
         let plain_len = within(plain.len(), max_bytes)?;
         let small = compress::compress(&plain);
-        Ok(Payload {
-            compressed: small.is_some(),
-            bytes: small.unwrap_or(plain),
-            plain_len,
-        })
+        Ok(Payload { compressed: small.is_some(), bytes: small.unwrap_or(plain), plain_len })
     }
 
     pub(crate) fn decode(&self, bytes: &[u8], compressed: bool, max_bytes: u64) -> Result<V> {
@@ -150,8 +140,7 @@ impl<K, V> Codec<K, V> {
     /// Fails if another node would not get this value back. Serde never sees a `skip` field, so
     /// the loss of one goes unnoticed.
     pub(crate) fn check_round_trip(&self, value: &V) -> Result<()> {
-        self.verified_digest(value, &self.packed(value, u64::MAX)?)
-            .map(drop)
+        self.verified_digest(value, &self.packed(value, u64::MAX)?).map(drop)
     }
 
     /// A hash of `V`'s field names, variant names and types, but not of the types' names.

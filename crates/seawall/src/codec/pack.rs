@@ -36,11 +36,7 @@ impl<'a> Packer<'a> {
 
     #[inline]
     fn check(&self, written: bool) -> Result<()> {
-        if written {
-            Ok(())
-        } else {
-            Err(Cause::TooLarge(self.max_bytes).into())
-        }
+        if written { Ok(()) } else { Err(Cause::TooLarge(self.max_bytes).into()) }
     }
 
     #[inline]
@@ -66,11 +62,7 @@ impl io::Write for Packer<'_> {
 
     #[inline]
     fn write_all(&mut self, part: &[u8]) -> io::Result<()> {
-        if self.put(part) {
-            Ok(())
-        } else {
-            Err(io::ErrorKind::FileTooLarge.into())
-        }
+        if self.put(part) { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
     }
 
     fn flush(&mut self) -> io::Result<()> {

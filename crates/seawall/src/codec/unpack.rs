@@ -18,17 +18,9 @@ const FIX_STR: u8 = 0xa0;
 type Name = &'static str;
 
 pub(super) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let mut reader = Reader {
-        rest: bytes,
-        depth: 0,
-        somes_entered: 0,
-    };
+    let mut reader = Reader { rest: bytes, depth: 0, somes_entered: 0 };
     let value = T::deserialize(&mut reader)?;
-    if reader.rest.is_empty() {
-        Ok(value)
-    } else {
-        Err(damaged("there are bytes after the value"))
-    }
+    if reader.rest.is_empty() { Ok(value) } else { Err(damaged("there are bytes after the value")) }
 }
 
 #[cold]
@@ -99,11 +91,7 @@ impl<'de> Reader<'de> {
             return Err(cut_short());
         }
         self.nested(|reader| {
-            let mut members = Members {
-                reader,
-                left,
-                fields,
-            };
+            let mut members = Members { reader, left, fields };
             let value = visit(&mut members);
             if members.left > 0 && value.is_ok() {
                 return Err(Cause::Expected("fewer members".into()).into());
@@ -173,9 +161,7 @@ impl<'de> Reader<'de> {
             _ => return Ok(None),
         };
         self.rest = rest;
-        width
-            .map_or(Ok(short.into()), |width| self.length(width))
-            .map(Some)
+        width.map_or(Ok(short.into()), |width| self.length(width)).map(Some)
     }
 
     /// Consumes the next value, if it is an unsigned integer.
@@ -350,9 +336,7 @@ impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
             && let Some(rest) = rest.strip_prefix(name.as_bytes())
         {
             (self.reader.rest, self.fields, self.left) = (rest, fields, self.left - 1);
-            return seed
-                .deserialize(BorrowedStrDeserializer::new(name))
-                .map(Some);
+            return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);
         }
         de::SeqAccess::next_element_seed(self, seed)
     }

@@ -40,11 +40,7 @@ pub(super) trait Output {
 }
 
 pub(super) fn walk<T: Serialize, O: Output>(value: &T, output: &mut O) -> Result<()> {
-    value.serialize(Walker {
-        output,
-        depth: 0,
-        somes: 0,
-    })
+    value.serialize(Walker { output, depth: 0, somes: 0 })
 }
 
 struct Walker<'a, O> {
@@ -225,11 +221,7 @@ struct Members<'a, O: Output> {
 
 impl<O: Output> Members<'_, O> {
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        value.serialize(Walker {
-            output: self.output,
-            depth: self.depth,
-            somes: 0,
-        })
+        value.serialize(Walker { output: self.output, depth: self.depth, somes: 0 })
     }
 
     fn member<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
@@ -247,8 +239,7 @@ impl<O: Output> Members<'_, O> {
             return Err(Cause::WrongLength.into());
         }
         self.output.close(self.open, self.len)?;
-        self.variant
-            .map_or(Ok(()), |open| self.output.close(open, 1))
+        self.variant.map_or(Ok(()), |open| self.output.close(open, 1))
     }
 }
 

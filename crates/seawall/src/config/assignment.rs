@@ -92,13 +92,7 @@ impl Assignment {
         if text.is_empty() {
             return Err(origin.error("it is empty: give it a value, or remove it"));
         }
-        Ok(Self {
-            origin,
-            level,
-            name,
-            option,
-            text,
-        })
+        Ok(Self { origin, level, name, option, text })
     }
 }
 
@@ -113,10 +107,7 @@ fn locate(layer: Layer, path: &[&str]) -> Result<(Level, String, &'static str), 
     };
     let name = layer.spelling().fold(name);
     if name.is_empty() && level != Level::Top {
-        return Err(format!(
-            "the name is missing: write `{}`",
-            level.place(layer, "OPTION")
-        ));
+        return Err(format!("the name is missing: write `{}`", level.place(layer, "OPTION")));
     }
     match level.options().into_iter().find(|known| *known == option) {
         Some(option) => Ok((level, name, option)),
@@ -133,28 +124,19 @@ fn misplaced(layer: Layer, table: &str, path: &[&str]) -> Problem {
         "caches" => Level::Cache,
         _ => Level::Source,
     };
-    format!(
-        "there is no such setting; did you mean `{}`?",
-        level.place(layer, "OPTION")
-    )
+    format!("there is no such setting; did you mean `{}`?", level.place(layer, "OPTION"))
 }
 
 fn unknown(layer: Layer, level: Level, option: &str) -> Problem {
     let levels = [Level::Top, Level::Cache];
-    if let Some(home) = levels
-        .iter()
-        .find(|other| other.options().contains(&option))
-    {
+    if let Some(home) = levels.iter().find(|other| other.options().contains(&option)) {
         return format!("this option belongs at `{}`", home.place(layer, option));
     }
     if level == Level::Top && (option.starts_with("cache") || option.starts_with("source")) {
         return misplaced(layer, option, &[]);
     }
     let has_config = level == Level::Top && layer == Layer::Variables;
-    let options = level
-        .options()
-        .into_iter()
-        .chain(has_config.then_some("config"));
+    let options = level.options().into_iter().chain(has_config.then_some("config"));
     let nearest = nearest(option, options);
     let nearest = match (layer, level) {
         (Layer::Variables, Level::Top) => level.place(layer, nearest),

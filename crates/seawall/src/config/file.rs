@@ -72,11 +72,7 @@ impl Document {
             let origin = Origin {
                 layer: Layer::File,
                 setting: shown(&path.join(".")),
-                location: Some(format!(
-                    "{}, line {}",
-                    self.file,
-                    self.line(key.span().start)
-                )),
+                location: Some(format!("{}, line {}", self.file, self.line(key.span().start))),
             };
             let text = match value.get_ref() {
                 DeValue::Table(inner) if path.len() < 3 => {
@@ -98,8 +94,7 @@ impl Document {
                     .map_err(|_| origin.error("the number is too large"))?
                     .to_string(),
             };
-            self.assignments
-                .push(Assignment::new(origin, &path, &text)?);
+            self.assignments.push(Assignment::new(origin, &path, &text)?);
         }
         Ok(())
     }

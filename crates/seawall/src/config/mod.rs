@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use self::assignment::{Assignment, Layer, Origin};
 use self::name::shown;
-pub(crate) use self::options::{CacheOptions, SourceOptions};
+pub(crate) use self::options::CacheOptions;
 pub use self::priority::Priority;
 pub(crate) use self::settings::{Limits, Policy, Settings};
 use crate::clock::{Clock, FOREVER};
@@ -153,11 +153,7 @@ impl Config {
         let variables = variables::read(environment.filter(|_| !self.ignores_env))?;
         let mut assignments = Vec::new();
         for (path, text) in &self.settings {
-            let origin = Origin {
-                layer: Layer::Code,
-                setting: shown(path),
-                location: None,
-            };
+            let origin = Origin { layer: Layer::Code, setting: shown(path), location: None };
             assignments.push(Assignment::new(origin, &split_path(path, "."), text)?);
         }
         match (variables.file, self.file) {
@@ -174,10 +170,7 @@ impl Config {
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let set: Vec<_> = self.settings.iter().map(|(path, _)| shown(path)).collect();
-        let file = self
-            .file
-            .as_ref()
-            .map(|path| shown(&path.to_string_lossy()));
+        let file = self.file.as_ref().map(|path| shown(&path.to_string_lossy()));
         f.debug_struct("Config")
             .field("set", &set)
             .field("file", &file)

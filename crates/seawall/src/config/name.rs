@@ -16,17 +16,12 @@ impl Spelling {
             Self::WithPunctuation => !c.is_whitespace(),
             Self::LettersAndDigits => c.is_alphanumeric(),
         };
-        name.chars()
-            .filter(matters)
-            .flat_map(char::to_lowercase)
-            .collect()
+        name.chars().filter(matters).flat_map(char::to_lowercase).collect()
     }
 
     /// How much of the path `full` the folded name spells out, if it is a `::` suffix of it.
     pub(super) fn specificity(self, folded: &str, full: &str) -> Option<usize> {
-        suffixes(full)
-            .find(|suffix| self.fold(suffix) == folded)
-            .map(str::len)
+        suffixes(full).find(|suffix| self.fold(suffix) == folded).map(str::len)
     }
 }
 
@@ -35,21 +30,14 @@ fn suffixes(path: &str) -> impl Iterator<Item = &str> {
     let is_outside = |before: &str| {
         before.matches('<').count() + before.matches("->").count() == before.matches('>').count()
     };
-    let cuts = path
-        .match_indices("::")
-        .filter(move |(at, _)| is_outside(&path[..*at]));
+    let cuts = path.match_indices("::").filter(move |(at, _)| is_outside(&path[..*at]));
     std::iter::once(path).chain(cuts.map(|(at, _)| &path[at + 2..]))
 }
 
 pub(super) fn nearest<'a>(typo: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
     let typo: String = typo.chars().take(MAX_SHOWN_CHARS).collect();
     // A name that holds the whole typo is nearer than one that is merely short.
-    let distance = |name: &&str| {
-        (
-            !name.contains(&typo),
-            strsim::damerau_levenshtein(&typo, name),
-        )
-    };
+    let distance = |name: &&str| (!name.contains(&typo), strsim::damerau_levenshtein(&typo, name));
     names.min_by_key(distance).unwrap_or_default()
 }
 

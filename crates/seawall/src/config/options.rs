@@ -114,8 +114,7 @@ impl CacheOptions {
     /// Checks options given in code. A missing `ttl` may still come from the configuration.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         self.check_ranges()?;
-        self.check_source()
-            .map_err(|problem| Error::config("source", problem))
+        self.check_source().map_err(|problem| Error::config("source", problem))
     }
 
     pub(super) fn has_limits(&self) -> bool {
@@ -156,10 +155,7 @@ fn fits_redis(bytes: &u64) -> Result<(), Problem> {
 }
 
 fn source_name(name: &str) -> Result<(), Problem> {
-    require(
-        !may_hold_password(name),
-        "expected a name for the database, not its URL",
-    )?;
+    require(!may_hold_password(name), "expected a name for the database, not its URL")?;
     require(
         (1..=MAX_SOURCE_BYTES).contains(&name.trim().len()) && !name.contains(char::is_control),
         "expected a name of 1 to 200 bytes, without control characters",

@@ -38,18 +38,14 @@ pub(super) fn size(text: &str) -> Result<u64, Problem> {
     let bytes = || {
         let digits = text.trim_end_matches(char::is_alphabetic);
         let unit = &text[digits.len()..];
-        let (_, scale) = UNITS
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+        let (_, scale) = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
         let digits = digits.trim_end().replace('_', "");
         match digits.parse::<u64>() {
             Ok(count) => count.checked_mul(*scale),
             Err(_) if *scale == 1 => None,
             Err(_) => {
                 let bytes = digits.parse::<f64>().ok()? * *scale as f64;
-                (0.0..u64::MAX as f64)
-                    .contains(&bytes)
-                    .then_some(bytes as u64)
+                (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
             }
         }
     };
@@ -64,9 +60,7 @@ pub(super) fn count<T: FromStr>(text: &str) -> Result<T, Problem> {
 }
 
 pub(super) fn fraction(text: &str) -> Result<f64, Problem> {
-    let (digits, scale) = text
-        .strip_suffix('%')
-        .map_or((text, 1.0), |digits| (digits, 100.0));
+    let (digits, scale) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
     match digits.trim_end().parse::<f64>() {
         Ok(number) => Ok(number / scale),
         Err(_) => Err(r#"expected a fraction, such as 0.1 or "10%""#.into()),
@@ -85,10 +79,7 @@ pub(super) fn switch(text: &str) -> Result<bool, Problem> {
 pub(super) fn choice<T: FromStr<Err = String>>(text: &str) -> Result<T, Problem> {
     text.parse().map_err(|problem: String| {
         let choices = problem.rsplit_once("; use ").map(|(_, choices)| choices);
-        format!(
-            "expected {}",
-            choices.unwrap_or("one of the documented names")
-        )
+        format!("expected {}", choices.unwrap_or("one of the documented names"))
     })
 }
 

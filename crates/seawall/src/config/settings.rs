@@ -95,14 +95,7 @@ impl Settings {
         let mut top = TopOptions::default();
         let mut caches = HashMap::<_, CacheOptions>::new();
         let mut seen = HashMap::new();
-        for Assignment {
-            origin,
-            level,
-            name,
-            option,
-            text,
-        } in &assignments
-        {
+        for Assignment { origin, level, name, option, text } in &assignments {
             let twin = seen.insert((origin.layer, level, name, option), origin);
             match (twin, level) {
                 (Some(twin), _) if origin.layer != Layer::Code => {
@@ -121,9 +114,7 @@ impl Settings {
         Ok(Self {
             redis: top.redis_url,
             namespace: top.namespace.unwrap_or_else(|| "seawall".into()),
-            redis_timeout: top
-                .redis_timeout
-                .map_or(Duration::from_millis(250), saturated),
+            redis_timeout: top.redis_timeout.map_or(Duration::from_millis(250), saturated),
             max_lag: top.max_lag.map_or(2_000, millis),
             settle: top.settle.map_or(1_000, millis),
             enabled: top.enabled.unwrap_or(true),
@@ -137,33 +128,17 @@ impl Settings {
     pub(crate) fn policy(&self, cache_name: &str, in_code: &CacheOptions) -> Result<Policy, Error> {
         in_code.validate()?;
         let mut cache = in_code.clone();
-        for Assignment {
-            origin,
-            option,
-            text,
-            ..
-        } in self.about(Level::Cache, cache_name)
-        {
-            cache
-                .set(option, text)
-                .and_then(|()| cache.check_source())
-                .map_err(|problem| {
-                    origin.error(format!("for cache `{}`: {problem}", shown(cache_name)))
-                })?;
+        for Assignment { origin, option, text, .. } in self.about(Level::Cache, cache_name) {
+            cache.set(option, text).and_then(|()| cache.check_source()).map_err(|problem| {
+                origin.error(format!("for cache `{}`: {problem}", shown(cache_name)))
+            })?;
         }
         let Some(ttl) = cache.ttl.map(millis) else {
-            let problem = format!(
-                r#"cache `{}` needs one, such as ttl = "5m""#,
-                shown(cache_name)
-            );
+            let problem = format!(r#"cache `{}` needs one, such as ttl = "5m""#, shown(cache_name));
             return Err(Error::config("ttl", problem));
         };
 
-        let unnamed = if cache.has_limits() {
-            cache_name
-        } else {
-            "default"
-        };
+        let unnamed = if cache.has_limits() { cache_name } else { "default" };
         // Two spellings of one name must not make two sources, each with the full ceiling.
         let named = cache.source.map(|name| name.trim().to_lowercase());
         if let Some(source) = &named
@@ -177,17 +152,8 @@ impl Settings {
             );
         }
         let source = named.unwrap_or_else(|| unnamed.into());
-        for Assignment {
-            origin,
-            option,
-            text,
-            ..
-        } in self.about(Level::Source, &source)
-        {
-            cache
-                .limits
-                .set(option, text)
-                .map_err(|problem| origin.error(problem))?;
+        for Assignment { origin, option, text, .. } in self.about(Level::Source, &source) {
+            cache.limits.set(option, text).map_err(|problem| origin.error(problem))?;
         }
 
         Ok(Policy {
@@ -196,17 +162,12 @@ impl Settings {
             absent_ttl: cache.absent_ttl.map_or(15_000, millis).min(ttl),
             timeout: cache.timeout.map_or(30_000, millis),
             // Rounded up, so that only zero turns merging off.
-            merge: cache
-                .merge
-                .filter(|span| !span.is_zero())
-                .map(|span| millis(span).max(1)),
+            merge: cache.merge.filter(|span| !span.is_zero()).map(|span| millis(span).max(1)),
             jitter: cache.jitter.unwrap_or(0.1),
             early_refresh: cache.early_refresh.unwrap_or(true),
             enabled: self.enabled && cache.enabled.unwrap_or(true),
             bounds: Bounds {
-                entries: cache
-                    .capacity
-                    .unwrap_or(cache.max_bytes.map_or(10_000, |_| u64::MAX)),
+                entries: cache.capacity.unwrap_or(cache.max_bytes.map_or(10_000, |_| u64::MAX)),
                 bytes: cache.max_bytes,
             },
             max_value_bytes: cache.max_value_bytes.unwrap_or(16 << 20),

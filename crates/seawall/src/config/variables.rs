@@ -27,21 +27,13 @@ pub(super) fn read(
         if is_service_link(&upper, &value.to_string_lossy()) {
             continue;
         }
-        let origin = Origin {
-            layer: Layer::Variables,
-            setting: shown(&name),
-            location: None,
-        };
-        let text = value
-            .to_str()
-            .ok_or_else(|| origin.error("it is not UTF-8"))?;
+        let origin = Origin { layer: Layer::Variables, setting: shown(&name), location: None };
+        let text = value.to_str().ok_or_else(|| origin.error("it is not UTF-8"))?;
         if path == "CONFIG" {
             variables.file = Some(text.trim().into());
         } else {
             let path = super::split_path(path, "__");
-            variables
-                .assignments
-                .push(Assignment::new(origin, &path, text)?);
+            variables.assignments.push(Assignment::new(origin, &path, text)?);
         }
     }
     Ok(variables)

@@ -57,12 +57,7 @@ impl Connection {
             or(async { _ = end.wait().await }, driver).await;
             _ = end.set(LOST.into());
         });
-        Ok(Self {
-            wire,
-            pulse,
-            closed,
-            _driver,
-        })
+        Ok(Self { wire, pulse, closed, _driver })
     }
 
     async fn log_in(&self, login: &Login) -> Result<(), Cause> {

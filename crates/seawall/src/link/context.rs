@@ -67,10 +67,7 @@ impl Context {
     }
 
     pub fn too_slow(&self) -> Cause {
-        format!(
-            "no answer within {:?} (option `redis_timeout`)",
-            self.timeout
-        )
+        format!("no answer within {:?} (option `redis_timeout`)", self.timeout)
     }
 
     pub fn announce_change(&self) {

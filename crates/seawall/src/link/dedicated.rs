@@ -46,11 +46,7 @@ impl Line {
             None
         };
         let connection = or(opening, gone).await?;
-        Some(Self {
-            shard,
-            term,
-            connection,
-        })
+        Some(Self { shard, term, connection })
     }
 
     fn is_current(&self) -> bool {
@@ -117,12 +113,7 @@ impl Dedicated {
             self.router.until(is_deposed).await;
             None
         };
-        let answered = async {
-            pipeline(&line.connection, &[attempt], false)
-                .await
-                .ok()?
-                .pop()
-        };
+        let answered = async { pipeline(&line.connection, &[attempt], false).await.ok()?.pop() };
         or(deposed, answered).await
     }
 

@@ -21,15 +21,10 @@ impl Role {
     /// Reads the reply to `INFO replication`.
     pub fn of(info: &Value) -> Result<Self, Cause> {
         let role = || match info.info("role")? {
-            "master" => Some(Self::Primary(xxh3_64(
-                info.info("master_replid")?.as_bytes(),
-            ))),
+            "master" => Some(Self::Primary(xxh3_64(info.info("master_replid")?.as_bytes()))),
             _ => {
                 let port = info.info("master_port")?.parse().ok()?;
-                Some(Self::ReplicaOf(Address::new(
-                    info.info("master_host")?,
-                    port,
-                )))
+                Some(Self::ReplicaOf(Address::new(info.info("master_host")?, port)))
             }
         };
         role().ok_or_else(|| {
@@ -49,14 +44,9 @@ pub(super) struct Beat {
 pub(super) async fn heartbeat(connection: &Connection, clock: &Clock) -> Result<Beat, Cause> {
     let sent = clock.now();
     // Of these, only PING fails while a snapshot is loading.
-    let [time, info, _] = connection
-        .ask([&["TIME"], &["INFO", "replication"], &["PING"]])
-        .await?;
+    let [time, info, _] = connection.ask([&["TIME"], &["INFO", "replication"], &["PING"]]).await?;
     let time = millis_rounded_up(&time).ok_or("the reply to TIME is not a time")?;
-    Ok(Beat {
-        role: Role::of(&info)?,
-        clock_offset: time.saturating_sub_unsigned(sent),
-    })
+    Ok(Beat { role: Role::of(&info)?, clock_offset: time.saturating_sub_unsigned(sent) })
 }
 
 fn millis_rounded_up(time: &Value) -> Option<i64> {

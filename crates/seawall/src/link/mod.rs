@@ -88,6 +88,7 @@ impl Link {
     }
 
     /// The first attempt to reach every shard has ended, either way.
+    #[cfg(test)]
     pub(crate) fn has_started(&self) -> bool {
         self.started.initialized()
     }
@@ -108,6 +109,7 @@ impl Link {
     }
 
     /// Some present primary had this term when last heard from.
+    #[cfg(test)]
     pub(crate) fn is_current(&self, term: Term) -> bool {
         self.router.any_shard(|shard| shard.term() == Some(term))
     }

@@ -19,11 +19,7 @@ pub(super) struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub fn first(command: &'a Command) -> Self {
-        Self {
-            command,
-            asking: false,
-            with_source: false,
-        }
+        Self { command, asking: false, with_source: false }
     }
 
     fn is_plain_get(&self) -> bool {

@@ -36,9 +36,7 @@ pub(super) struct Routes {
 impl Routes {
     pub fn owner(&self, key: &str) -> Option<&Arc<Shard>> {
         let slot = if self.is_cluster { slot(key) } else { 0 };
-        let at = self
-            .ranges
-            .partition_point(|(slots, _)| *slots.end() < slot);
+        let at = self.ranges.partition_point(|(slots, _)| *slots.end() < slot);
         let (slots, shard) = self.ranges.get(at)?;
         slots.contains(&slot).then_some(shard)
     }
@@ -51,9 +49,7 @@ impl Routes {
 
 /// Redis Cluster's rule: the text in the first pair of braces, unless it is empty, else the key.
 pub(super) fn slot(key: &str) -> u16 {
-    let tag = key
-        .split_once('{')
-        .and_then(|(_, rest)| rest.split_once('}'));
+    let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
     let tag = tag.map(|(tag, _)| tag).filter(|tag| !tag.is_empty());
     crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key).as_bytes()) % SLOTS
 }
@@ -72,11 +68,7 @@ struct Member {
 
 impl Router {
     pub fn new(context: Context) -> Self {
-        Self {
-            context: Arc::new(context),
-            routes: RwLock::default(),
-            members: Mutex::default(),
-        }
+        Self { context: Arc::new(context), routes: RwLock::default(), members: Mutex::default() }
     }
 
     pub fn routes(&self) -> Arc<Routes> {
@@ -121,10 +113,7 @@ impl Router {
     }
 
     fn enrol(&self, address: &Address, leaves_at: Option<Instant>) -> Member {
-        Member {
-            supervised: Supervised::start(address.clone(), self.context.clone()),
-            leaves_at,
-        }
+        Member { supervised: Supervised::start(address.clone(), self.context.clone()), leaves_at }
     }
 
     pub fn see_off_guests(&self) {

@@ -80,12 +80,8 @@ impl Supervised {
     pub fn start(address: Address, context: Arc<Context>) -> Self {
         let state = Mutex::default();
         let shard = Arc::new(Shard { address, state });
-        let supervisor = Supervisor {
-            shard: shard.clone(),
-            context,
-            backoff: Backoff::new(),
-            trouble: None,
-        };
+        let supervisor =
+            Supervisor { shard: shard.clone(), context, backoff: Backoff::new(), trouble: None };
         let _supervisor = Task::spawn(supervisor.run());
         Self { shard, _supervisor }
     }
@@ -93,11 +89,7 @@ impl Supervised {
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        let retired = State {
-            was_tried: true,
-            is_retired: true,
-            ..State::default()
-        };
+        let retired = State { was_tried: true, is_retired: true, ..State::default() };
         let last = std::mem::replace(&mut *self.shard.state.lock(), retired);
         if let Some(connection) = last.connection {
             connection.close("the server is no longer a primary of ours".into());

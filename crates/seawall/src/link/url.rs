@@ -83,10 +83,7 @@ impl RedisUrl {
                 return Err("sentinel_user and sentinel_password need redis+sentinel://".into());
             }
             (Some(_), None) => return Err("sentinel_user needs sentinel_password".into()),
-            (user, Some(password)) => Some(Login {
-                user,
-                password: password.into_bytes(),
-            }),
+            (user, Some(password)) => Some(Login { user, password: password.into_bytes() }),
         };
         if !secure && options.tls != TlsOptions::default() {
             return Err("ca_file, cert_file, key_file and tls_name need TLS: write rediss".into());

@@ -65,9 +65,8 @@ impl Wire {
         socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<(Self, BoxFuture<'static, ()>), Cause> {
         let info = RedisConnectionInfo::default().set_skip_set_lib_name();
-        let config = AsyncConnectionConfig::new()
-            .set_response_timeout(None)
-            .set_pipeline_buffer_size(QUEUE);
+        let config =
+            AsyncConnectionConfig::new().set_response_timeout(None).set_pipeline_buffer_size(QUEUE);
         let opened = MultiplexedConnection::new_with_config(&info, socket, config).await;
         let (connection, driver) = opened.map_err(|error| error.to_string())?;
         Ok((Self(connection), Box::pin(driver)))

@@ -212,9 +212,8 @@ impl Adaptive {
             slots.rank(slot, heat.rank());
             self.resize_window(-1.0 / places as f32);
         }
-        let slot = slots
-            .front(Place::Probation, spared)
-            .or_else(|| Some(slots.least(spared)?.0))?;
+        let slot =
+            slots.front(Place::Probation, spared).or_else(|| Some(slots.least(spared)?.0))?;
         Some((slot, heat_of(slots, slot, table)))
     }
 
@@ -246,8 +245,7 @@ impl Adaptive {
     #[inline]
     fn main_holds(&self, slots: &Slots, more_entries: u64, more_bytes: u64) -> bool {
         let (entries, bytes) = slots.total([Place::Main, Place::Probation]);
-        self.main_bounds
-            .hold(entries + more_entries, bytes + u128::from(more_bytes))
+        self.main_bounds.hold(entries + more_entries, bytes + u128::from(more_bytes))
     }
 
     /// A stamp holds only the tick's low bits, which span many more ticks than a round takes.
@@ -267,10 +265,7 @@ fn worth_of_near_miss(missed_by: f32) -> f32 {
 
 fn less_window(bounds: Bounds, window: f32) -> Bounds {
     let rest = |whole: u64| whole.saturating_sub(((whole as f32 * window) as u64).max(1));
-    Bounds {
-        entries: rest(bounds.entries),
-        bytes: bounds.bytes.map(rest),
-    }
+    Bounds { entries: rest(bounds.entries), bytes: bounds.bytes.map(rest) }
 }
 
 #[inline]

@@ -48,10 +48,7 @@ impl Garbage {
             self.threads.fetch_add(1, Relaxed);
             Cell::default()
         });
-        batch.update(|old| Batch {
-            items: old.items + 1,
-            bytes: old.bytes.saturating_add(bytes),
-        });
+        batch.update(|old| Batch { items: old.items + 1, bytes: old.bytes.saturating_add(bytes) });
     }
 
     /// Whether this thread has used up its part. If so, the caller must release its batch.

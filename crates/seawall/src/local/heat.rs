@@ -30,10 +30,7 @@ pub(super) struct Moment {
 
 impl Moment {
     /// Late enough that no rank is negative.
-    pub const START: Self = Self {
-        tick: MAX_LEAD,
-        burst: 1,
-    };
+    pub const START: Self = Self { tick: MAX_LEAD, burst: 1 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,10 +110,7 @@ mod tests {
     const START: u64 = Moment::START.tick;
 
     fn used_after(heat: Heat, ticks: u64) -> Heat {
-        heat.used_at(Moment {
-            tick: heat.tick() + ticks,
-            burst: 100,
-        })
+        heat.used_at(Moment { tick: heat.tick() + ticks, burst: 100 })
     }
 
     #[test]

@@ -84,10 +84,7 @@ impl History {
     #[inline]
     fn locate(&mut self, hash: u32) -> Option<(&mut Bucket, u16)> {
         let index = (u64::from(hash) * self.buckets.len() as u64) >> 32;
-        Some((
-            self.buckets.get_mut(index as usize)?,
-            (hash as u16).max(EMPTY + 1),
-        ))
+        Some((self.buckets.get_mut(index as usize)?, (hash as u16).max(EMPTY + 1)))
     }
 }
 
@@ -114,15 +111,9 @@ mod tests {
     fn a_departure_is_recalled_once_and_exactly_at_any_age_of_the_clock() {
         let mut history = History::default();
         history.fit(100);
-        for (tick, evicted) in [
-            (Moment::START.tick, true),
-            ((1 << 20) - 9, false),
-            (1 << 45, true),
-        ] {
-            let heat = Heat::first_use(tick).used_at(Moment {
-                tick: tick + 5,
-                burst: 8,
-            });
+        for (tick, evicted) in [(Moment::START.tick, true), ((1 << 20) - 9, false), (1 << 45, true)]
+        {
+            let heat = Heat::first_use(tick).used_at(Moment { tick: tick + 5, burst: 8 });
             let departure = Departure { heat, evicted };
             history.remember(7, departure, tick + 10);
             assert_eq!(history.recall(8, tick + 50_000), None);

@@ -167,10 +167,7 @@ impl Ledger {
         if self.is_value(slot)
             && let Some(adaptive) = &mut self.adaptive
         {
-            let departure = Departure {
-                heat: Heat(uses),
-                evicted,
-            };
+            let departure = Departure { heat: Heat(uses), evicted };
             adaptive.depart(self.slots[slot].hash, departure, self.slots.values().0);
         }
         self.slots.enqueue(slot, Place::Free);
@@ -189,10 +186,9 @@ impl Ledger {
                 let (entries, bytes) = self.slots.values();
                 !self.value_bounds.hold(entries, bytes)
             }
-            Class::Absent => !self.absent_bounds.hold(
-                self.slots.len(Place::Absent),
-                self.slots.bytes(Place::Absent),
-            ),
+            Class::Absent => !self
+                .absent_bounds
+                .hold(self.slots.len(Place::Absent), self.slots.bytes(Place::Absent)),
             Class::Pinned => false,
         }
     }

@@ -67,17 +67,8 @@ impl Index<SlotId> for Slots {
 
 impl Slots {
     pub fn new() -> Self {
-        let empty = Group {
-            front: NONE,
-            back: NONE,
-            len: 0,
-            bytes: 0,
-        };
-        Self {
-            slots: Vec::new(),
-            groups: [empty; 6],
-            heap: Vec::new(),
-        }
+        let empty = Group { front: NONE, back: NONE, len: 0, bytes: 0 };
+        Self { slots: Vec::new(), groups: [empty; 6], heap: Vec::new() }
     }
 
     /// How many slots there are, free ones included.
@@ -106,9 +97,7 @@ impl Slots {
     #[inline]
     pub fn total<const N: usize>(&self, places: [Place; N]) -> (u64, u128) {
         let groups = places.map(|place| &self.groups[place as usize]);
-        groups.iter().fold((0, 0), |(len, bytes), group| {
-            (len + group.len, bytes + group.bytes)
-        })
+        groups.iter().fold((0, 0), |(len, bytes), group| (len + group.len, bytes + group.bytes))
     }
 
     #[inline]
@@ -156,11 +145,7 @@ impl Slots {
     #[inline]
     pub fn front(&self, queue: Place, spared: SlotId) -> Option<SlotId> {
         let front = self.groups[queue as usize].front;
-        let id = if front == spared {
-            self[front].next
-        } else {
-            front
-        };
+        let id = if front == spared { self[front].next } else { front };
         (id != NONE).then_some(id)
     }
 
@@ -209,13 +194,7 @@ impl Slots {
 
     #[inline]
     fn unlink(&mut self, id: SlotId) {
-        let Slot {
-            bytes,
-            place,
-            previous,
-            next,
-            ..
-        } = self[id];
+        let Slot { bytes, place, previous, next, .. } = self[id];
         let group = &mut self.groups[place as usize];
         group.len -= 1;
         group.bytes -= u128::from(bytes);
@@ -275,17 +254,8 @@ impl Slots {
 impl Slots {
     /// Panics unless every link, heap position and total agrees with the slots themselves.
     pub fn check(&self) {
-        let queues = [
-            Place::Free,
-            Place::Pinned,
-            Place::Absent,
-            Place::Window,
-            Place::Probation,
-        ];
-        let mut members = vec![(
-            Place::Main,
-            self.heap.iter().map(|ranked| ranked.id).collect(),
-        )];
+        let queues = [Place::Free, Place::Pinned, Place::Absent, Place::Window, Place::Probation];
+        let mut members = vec![(Place::Main, self.heap.iter().map(|ranked| ranked.id).collect())];
         for queue in queues {
             let (mut ids, mut previous) = (Vec::new(), NONE);
             let mut id = self.groups[queue as usize].front;
@@ -302,10 +272,7 @@ impl Slots {
             let bytes = ids.iter().map(|&id| u128::from(self[id].bytes)).sum();
             assert_eq!(self.total([*place]), (ids.len() as u64, bytes));
         }
-        assert_eq!(
-            members.iter().map(|(_, ids)| ids.len()).sum::<usize>(),
-            self.count()
-        );
+        assert_eq!(members.iter().map(|(_, ids)| ids.len()).sum::<usize>(), self.count());
         for (position, ranked) in self.heap.iter().enumerate() {
             assert_eq!(self[ranked.id].previous as usize, position);
             assert!(self.heap[position.saturating_sub(1) / HEAP_ARITY].rank <= ranked.rank);

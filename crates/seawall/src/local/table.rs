@@ -46,10 +46,7 @@ impl<K, T> Table<K, T> {
 
     #[inline]
     pub fn pin(&self) -> Pinned<'_, K, T> {
-        Pinned {
-            map: &self.map,
-            guard: self.map.guard(),
-        }
+        Pinned { map: &self.map, guard: self.map.guard() }
     }
 }
 
@@ -73,12 +70,7 @@ impl<K, T> Pinned<'_, K, T> {
 
     /// Stores an entry, in place of the one in that slot if there is one.
     pub fn put(&self, hash: u32, slot: SlotId, uses: u64, key: K, item: T) {
-        let node = Node {
-            uses: Uses::new(uses),
-            hash,
-            slot,
-            key,
-        };
+        let node = Node { uses: Uses::new(uses), hash, slot, key };
         self.map.insert(node, item, &self.guard);
     }
 

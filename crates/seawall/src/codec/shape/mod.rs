@@ -46,10 +46,7 @@ impl Shape {
             nodes: 0,
             is_partial: false,
         };
-        Self {
-            fingerprint: explorer.explore(),
-            is_partial: explorer.is_partial,
-        }
+        Self { fingerprint: explorer.explore(), is_partial: explorer.is_partial }
     }
 }
 
@@ -106,11 +103,7 @@ impl Explorer {
         }
         loop {
             let mut found = None;
-            let probe = Probe {
-                path: &self.path,
-                found: &mut found,
-                samples: &mut self.samples,
-            };
+            let probe = Probe { path: &self.path, found: &mut found, samples: &mut self.samples };
             // Whether the run ends in an error or a panic, what counts is what it found.
             let _ = catch_unwind(AssertUnwindSafe(|| (self.run)(probe)));
             let may_retry = self.samples.replace_refused();

@@ -27,27 +27,15 @@ impl Node {
     pub(super) const HIDDEN: Self = Self::new("hidden", 0);
 
     const fn new(kind: Name, children: usize) -> Self {
-        Self {
-            kind,
-            names: &[],
-            children,
-            identity: None,
-            size: 0,
-        }
+        Self { kind, names: &[], children, identity: None, size: 0 }
     }
 
     fn listing(kind: Name, names: &'static [Name]) -> Self {
-        Self {
-            names,
-            ..Self::new(kind, names.len())
-        }
+        Self { names, ..Self::new(kind, names.len()) }
     }
 
     fn named<V>(self) -> Self {
-        Self {
-            identity: Some(type_name::<V>()),
-            ..self
-        }
+        Self { identity: Some(type_name::<V>()), ..self }
     }
 
     /// A struct with a `flatten` field reads itself as a map whose keys are identifiers.
@@ -159,10 +147,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let size = size_of::<V::Value>();
-        visitor.visit_map(self.step(Node {
-            size,
-            ..Node::new("map", 2)
-        })?)
+        visitor.visit_map(self.step(Node { size, ..Node::new("map", 2) })?)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

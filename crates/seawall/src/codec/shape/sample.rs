@@ -62,10 +62,7 @@ impl Samples {
     }
 
     fn members(&mut self, left: usize) -> Members<'_> {
-        Members {
-            samples: self,
-            left,
-        }
+        Members { samples: self, left }
     }
 }
 
@@ -136,10 +133,7 @@ impl<'de> Deserializer<'de> for &mut Samples {
         variants: &'static [Name],
         visitor: V,
     ) -> Result<V::Value> {
-        visitor.visit_enum(FirstVariant(
-            self,
-            variants.first().copied().unwrap_or_default(),
-        ))
+        visitor.visit_enum(FirstVariant(self, variants.first().copied().unwrap_or_default()))
     }
 
     serde::forward_to_deserialize_any!(char str string identifier ignored_any);
@@ -169,10 +163,7 @@ impl<'de> de::EnumAccess<'de> for FirstVariant<'_> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((
-            seed.deserialize(StrDeserializer::<CodecError>::new(self.1))?,
-            self,
-        ))
+        Ok((seed.deserialize(StrDeserializer::<CodecError>::new(self.1))?, self))
     }
 }
 

@@ -24,10 +24,7 @@ fn row() -> Row {
 }
 
 fn problem<V: Data + Debug>(bytes: &[u8], compressed: bool) -> String {
-    codec::<V>()
-        .decode(bytes, compressed, LIMIT)
-        .unwrap_err()
-        .to_string()
+    codec::<V>().decode(bytes, compressed, LIMIT).unwrap_err().to_string()
 }
 
 #[test]
@@ -80,10 +77,7 @@ fn huge_lengths_are_refused_before_anything_is_allocated() {
 #[test]
 fn errors_name_the_cause_but_not_the_data() {
     let secret = b"\xa6secret";
-    assert_eq!(
-        problem::<u8>(secret, false),
-        "its `Deserialize` expected u8"
-    );
+    assert_eq!(problem::<u8>(secret, false), "its `Deserialize` expected u8");
     assert!(!problem::<Kind>(secret, false).contains("secret"));
     assert!(!problem::<uuid::Uuid>(secret, false).contains("secret"));
     assert!(problem::<String>(b"\xa1\xff", false).contains("UTF-8"));
@@ -146,24 +140,13 @@ fn the_deepest_value_that_is_stored_can_be_read() {
         enum Tagged { Leaf, Not { inner: Box<Tagged> } }
     }
     on_a_2_mib_stack(|| {
+        assert_eq!(deepest(json!(0), |inner| Value::Array(vec![inner])), MAX_DEPTH);
+        assert_eq!(deepest(Kind::Plain, |inner| Kind::Pair(0, inner.into())), MAX_DEPTH / 2);
         assert_eq!(
-            deepest(json!(0), |inner| Value::Array(vec![inner])),
-            MAX_DEPTH
-        );
-        assert_eq!(
-            deepest(Kind::Plain, |inner| Kind::Pair(0, inner.into())),
-            MAX_DEPTH / 2
-        );
-        assert_eq!(
-            deepest(Tagged::Leaf, |inner| Tagged::Not {
-                inner: inner.into()
-            }),
+            deepest(Tagged::Leaf, |inner| Tagged::Not { inner: inner.into() }),
             MAX_DEPTH - 1
         );
-        let reply = |inner| Wide {
-            replies: vec![inner],
-            ..Wide::default()
-        };
+        let reply = |inner| Wide { replies: vec![inner], ..Wide::default() };
         assert_eq!(deepest(Wide::default(), reply), MAX_DEPTH / 2 - 1);
     });
 }

@@ -18,10 +18,7 @@ fn text<K: Data + Eq + Debug>(key: K) -> String {
 }
 
 fn refusal<K: Data + Eq>(key: K) -> String {
-    Codec::<K, ()>::new()
-        .encode_key(&key)
-        .unwrap_err()
-        .to_string()
+    Codec::<K, ()>::new().encode_key(&key).unwrap_err().to_string()
 }
 
 fn s(text: &str) -> String {
@@ -42,17 +39,10 @@ fn key_text_is_pinned() {
     assert_eq!(text(i128::MIN), "-170141183460469231731687303715884105728");
     assert_eq!(text((7, true, 'x')), r#"[7,true,"x"]"#);
     assert_eq!(text(s("é{\"\\\n\u{1}")), r#""é{\"\\\n\u0001""#);
-    assert_eq!(
-        text(Uuid::from_u128(1)),
-        r#""00000000-0000-0000-0000-000000000001""#
-    );
+    assert_eq!(text(Uuid::from_u128(1)), r#""00000000-0000-0000-0000-000000000001""#);
     assert_eq!(text(json!([0.5, 1.0, 1e16])), "[0.5,1.0,1e16]");
     assert_eq!(text(Sort::By(s("price"))), r#"{"By":"price"}"#);
-    let query = Query {
-        shop: 1,
-        after: None,
-        sort: Sort::Newest,
-    };
+    let query = Query { shop: 1, after: None, sort: Sort::Newest };
     assert_eq!(text(query), r#"{"shop":1,"after":null,"sort":"Newest"}"#);
 }
 
@@ -90,10 +80,7 @@ fn a_key_that_shares_its_text_with_another_is_refused() {
         refusal(Tenant { id: 1, region: 2 }),
         refusal(Who::Email(s("secret"))),
     ] {
-        assert!(
-            problem.contains("equal key") && !problem.contains("secret"),
-            "{problem}"
-        );
+        assert!(problem.contains("equal key") && !problem.contains("secret"), "{problem}");
     }
 }
 

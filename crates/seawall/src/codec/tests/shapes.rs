@@ -44,20 +44,11 @@ fn fingerprints_are_pinned() {
     data! {
         struct Tree { children: Vec<Tree>, labels: BTreeMap<String, (f64, Value)> }
     }
-    let prints = [
-        print::<u64>(),
-        print::<New>(),
-        print::<Variants<i8, (), char>>(),
-        print::<Tree>(),
-    ];
+    let prints =
+        [print::<u64>(), print::<New>(), print::<Variants<i8, (), char>>(), print::<Tree>()];
     assert_eq!(
         prints,
-        [
-            0xa248_1493_b936_2ff3,
-            0x93a_6f42_f463_27b3,
-            0x2308_7c13_aa95_6c8c,
-            0xb9bc_3408_7aaf_bc32
-        ]
+        [0xa248_1493_b936_2ff3, 0x93a_6f42_f463_27b3, 0x2308_7c13_aa95_6c8c, 0xb9bc_3408_7aaf_bc32]
     );
 }
 
@@ -121,14 +112,8 @@ fn type_names_and_pointers_do_not_matter() {
         struct Moved { id: u8 }
     }
     assert_eq!(read_as(&vec![OLD]), Some(vec![Box::new(Moved { id: 1 })]));
-    assert_eq!(
-        print::<After<Old, Old>>(),
-        print::<After<Moved, Arc<Old>>>()
-    );
-    assert_eq!(
-        print::<HashMap<u8, Box<str>>>(),
-        print::<BTreeMap<u8, String>>()
-    );
+    assert_eq!(print::<After<Old, Old>>(), print::<After<Moved, Arc<Old>>>());
+    assert_eq!(print::<HashMap<u8, Box<str>>>(), print::<BTreeMap<u8, String>>());
 }
 
 #[test]
@@ -164,10 +149,7 @@ fn a_new_field_that_serde_hides_is_still_a_miss() {
             assert!(read_as::<_, Place<Quiet>>(&value).is_none(), stringify!($place));
         })*};
     }
-    let after = After {
-        first: 'a',
-        second: vec![OLD],
-    };
+    let after = After { first: 'a', second: vec![OLD] };
     check!(
         Flat<T> = Flat { name: 'a', rest: OLD },
         Flat<After<char, Vec<T>>> = Flat { name: 'a', rest: after },

@@ -9,18 +9,13 @@ const CLEAN: &str =
 #[test]
 fn untidy_files_read_like_clean_ones() {
     let expected = policy(&from_file(CLEAN).unwrap(), "product");
-    assert_eq!(
-        (expected.ttl, expected.limits.max_loads, expected.jitter),
-        (60_000, 4, 0.5)
-    );
+    assert_eq!((expected.ttl, expected.limits.max_loads, expected.jitter), (60_000, 4, 0.5));
     for file in [
         CLEAN.replace('\n', "\r\n"),
         format!("\u{feff}{CLEAN}"),
         format!("\n# Caches\n\n{}", CLEAN.replace('\n', " \t\n\n  ")),
         CLEAN.trim_end().into(),
-        CLEAN
-            .replace("caches.product", "Caches.Product")
-            .replace("ttl", "TTL"),
+        CLEAN.replace("caches.product", "Caches.Product").replace("ttl", "TTL"),
         CLEAN.replace("max_loads = 4", "max-loads = \" 4 \""),
     ] {
         let settings = from_file(&file).unwrap();
@@ -49,22 +44,14 @@ fn errors_name_the_file_and_the_line() {
 
 #[test]
 fn a_file_that_cannot_be_read_names_the_cause() {
-    let utf16: Vec<_> = format!("\u{feff}{CLEAN}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let utf16: Vec<_> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (result, cause) in [
         (from_file(utf16), "save the file as UTF-8"),
         (from_file(b"\n# caf\xe9"), "line 2 is not UTF-8"),
         (from_file("#".repeat((1 << 20) + 1)), "over 1 MiB"),
-        (
-            from_file(format!("a = {}", "[".repeat(100_000))),
-            "not valid TOML",
-        ),
-        (
-            from_code(Config::new().file("no/such.toml")),
-            "cannot read `no/such.toml`",
-        ),
+        (from_file(format!("a = {}", "[".repeat(100_000))), "not valid TOML"),
+        (from_code(Config::new().file("no/such.toml")), "cannot read `no/such.toml`"),
     ] {
         let (_, problem) = mistake(result);
         assert!(problem.contains(cause), "{problem}");

@@ -24,10 +24,7 @@ fn defaults() {
         jitter: 0.1,
         early_refresh: true,
         enabled: true,
-        bounds: Bounds {
-            entries: 10_000,
-            bytes: None,
-        },
+        bounds: Bounds { entries: 10_000, bytes: None },
         max_value_bytes: 16 << 20,
         eviction: Eviction::Adaptive,
         priority: Priority::Normal,
@@ -80,10 +77,7 @@ fn every_cache_option_reads_the_same_from_code_a_file_and_variables() {
         jitter: 0.25,
         early_refresh: false,
         enabled: false,
-        bounds: Bounds {
-            entries: 1_000,
-            bytes: Some(64 << 20),
-        },
+        bounds: Bounds { entries: 1_000, bytes: Some(64 << 20) },
         max_value_bytes: 1_500,
         eviction: Eviction::Lru,
         priority: Priority::Core,
@@ -99,24 +93,15 @@ fn every_cache_option_reads_the_same_from_code_a_file_and_variables() {
             breaker: false,
         },
     };
-    let code = options
-        .iter()
-        .fold(Config::new(), |config, (option, value)| {
-            config.set(format!("caches.product.{option}"), value)
-        });
+    let code = options.iter().fold(Config::new(), |config, (option, value)| {
+        config.set(format!("caches.product.{option}"), value)
+    });
     let file = options.map(|(option, value)| format!("caches.product.{option} = '{value}'\n"));
     let names =
         options.map(|(option, _)| format!("SEAWALL_CACHES__PRODUCT__{}", option.to_uppercase()));
-    let variables: Vec<_> = names
-        .iter()
-        .zip(options)
-        .map(|(name, (_, value))| (&**name, value))
-        .collect();
-    for settings in [
-        from_code(code),
-        from_file(file.concat()),
-        from_variables(&variables),
-    ] {
+    let variables: Vec<_> =
+        names.iter().zip(options).map(|(name, (_, value))| (&**name, value)).collect();
+    for settings in [from_code(code), from_file(file.concat()), from_variables(&variables)] {
         assert_eq!(policy(&settings.unwrap(), "shop::product"), expected);
     }
 }
@@ -137,14 +122,8 @@ fn each_setter_sets_its_option() {
         .fleet_max_loads(7)
         .breaker(false);
     let settings = from_code(config).unwrap();
-    assert_eq!(
-        (&*settings.namespace, settings.redis_timeout),
-        ("shop", ms(1))
-    );
-    assert_eq!(
-        (settings.max_lag, settings.settle, settings.enabled),
-        (2, 0, false)
-    );
+    assert_eq!((&*settings.namespace, settings.redis_timeout), ("shop", ms(1)));
+    assert_eq!((settings.max_lag, settings.settle, settings.enabled), (2, 0, false));
     let limits = Limits {
         max_loads: 3,
         max_queue: 4,
@@ -172,14 +151,7 @@ fn variables_override_the_file_which_overrides_code() {
 fn a_variable_overrides_the_url_in_code() {
     let code = Config::new().redis_url("redis://127.0.0.1:1001");
     let settings = resolve(code, "", &[("seawall_redis_url", "redis://127.0.0.1:1002")]);
-    assert!(
-        settings
-            .unwrap()
-            .redis
-            .unwrap()
-            .to_string()
-            .contains(":1002")
-    );
+    assert!(settings.unwrap().redis.unwrap().to_string().contains(":1002"));
 }
 
 #[test]
@@ -201,11 +173,7 @@ fn the_fullest_matching_name_wins() {
         ("shop::find::all", 0),
     ] {
         let policy = policy(&settings, cache);
-        assert_eq!(
-            (policy.version, policy.stale > 0),
-            (version, version > 0),
-            "{cache}"
-        );
+        assert_eq!((policy.version, policy.stale > 0), (version, version > 0), "{cache}");
     }
 }
 
@@ -230,30 +198,18 @@ fn sources_start_from_the_top_level() {
         sources.report.rate = 4
         caches.product.source = 'Main-DB'
     ";
-    let variables = [
-        ("SEAWALL_MAX_LOADS", "8"),
-        ("SEAWALL_SOURCES__MAIN_DB__RATE", "3"),
-    ];
+    let variables = [("SEAWALL_MAX_LOADS", "8"), ("SEAWALL_SOURCES__MAIN_DB__RATE", "3")];
     let settings = resolve(Config::new(), file, &variables).unwrap();
     let summary =
         |Policy { source, limits, .. }| (source, limits.max_loads, limits.max_queue, limits.rate);
-    assert_eq!(
-        summary(policy(&settings, "other")),
-        ("default".into(), 8, 5, None)
-    );
-    assert_eq!(
-        summary(policy(&settings, "product")),
-        ("main-db".into(), 2, 5, Some(3))
-    );
+    assert_eq!(summary(policy(&settings, "other")), ("default".into(), 8, 5, None));
+    assert_eq!(summary(policy(&settings, "product")), ("main-db".into(), 2, 5, Some(3)));
 
     let mut own = attribute();
     (own.limits.max_loads, own.limits.rate) = (Some(1), Some(1));
     let report = settings.policy("shop::report", &own).unwrap();
     assert_eq!(summary(report), ("shop::report".into(), 1, 5, Some(4)));
-    assert_eq!(
-        mistake(settings.policy("product", &own)).0,
-        "caches.product.source"
-    );
+    assert_eq!(mistake(settings.policy("product", &own)).0, "caches.product.source");
 }
 
 #[test]
@@ -265,21 +221,14 @@ fn the_off_switch_covers_every_cache() {
 #[test]
 fn a_byte_budget_alone_lifts_the_entry_limit() {
     let settings = from_file("caches.product.max_bytes = 0x400").unwrap();
-    let bounds = Bounds {
-        entries: u64::MAX,
-        bytes: Some(1024),
-    };
+    let bounds = Bounds { entries: u64::MAX, bytes: Some(1024) };
     assert_eq!(policy(&settings, "product").bounds, bounds);
 }
 
 #[test]
 fn extreme_durations_saturate_or_store_nothing() {
-    let settings = from_code(
-        Config::new()
-            .max_lag(Duration::MAX)
-            .redis_timeout(Duration::MAX),
-    )
-    .unwrap();
+    let settings =
+        from_code(Config::new().max_lag(Duration::MAX).redis_timeout(Duration::MAX)).unwrap();
     assert_eq!(settings.max_lag, FOREVER);
     assert_eq!(settings.redis_timeout, Duration::from_millis(FOREVER));
     for (ttl, expected) in [
@@ -287,10 +236,7 @@ fn extreme_durations_saturate_or_store_nothing() {
         (Duration::ZERO, (0, 0)),
         (Duration::from_micros(500), (0, 0)),
     ] {
-        let options = CacheOptions {
-            ttl: Some(ttl),
-            ..attribute()
-        };
+        let options = CacheOptions { ttl: Some(ttl), ..attribute() };
         let policy = settings.policy("product", &options).unwrap();
         assert_eq!((policy.ttl, policy.absent_ttl), expected);
     }
@@ -303,19 +249,8 @@ fn the_reference_lists_every_option() {
     for option in TopOptions::names().chain(CacheOptions::names()) {
         assert!(reference.contains(&format!("\n| `{option}` |")), "{option}");
     }
-    let example = reference
-        .split("```toml")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let example = reference.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     if cfg!(feature = "redis") {
-        assert_eq!(
-            policy(&from_file(example).unwrap(), "shop::product")
-                .limits
-                .max_loads,
-            16
-        );
+        assert_eq!(policy(&from_file(example).unwrap(), "shop::product").limits.max_loads, 16);
     }
 }

@@ -65,9 +65,7 @@ fn options_in_code_have_the_same_ranges() {
     check("jitter", |options| options.jitter = Some(f64::NAN));
     check("max_loads", |options| options.limits.max_loads = Some(0));
     check("source", |options| options.source = Some(String::new()));
-    check("source", |options| {
-        (options.source, options.limits.rate) = (Some("db".into()), Some(1))
-    });
+    check("source", |options| (options.source, options.limits.rate) = (Some("db".into()), Some(1)));
 }
 
 #[test]
@@ -95,28 +93,19 @@ fn a_typo_names_the_nearest_option() {
         ("sources.db.braker = 1", "`breaker`"),
     ] {
         let (setting, problem) = mistake(from_file(line));
-        assert!(
-            line.starts_with(&setting) && problem.contains(nearest),
-            "{line}: {problem}"
-        );
+        assert!(line.starts_with(&setting) && problem.contains(nearest), "{line}: {problem}");
     }
     for (variable, nearest) in [
         ("SEAWALL_REDIS_ULR", "`SEAWALL_REDIS_URL`"),
         ("SEAWALL_REDIS", "`SEAWALL_REDIS_URL`"),
         ("SEAWALL_REDIS__URL", "`SEAWALL_REDIS_URL`"),
         ("SEAWALL_CONFG", "`SEAWALL_CONFIG`"),
-        (
-            "SEAWALL_CACHES_PRODUCT_TTL",
-            "`SEAWALL_CACHES__NAME__OPTION`",
-        ),
+        ("SEAWALL_CACHES_PRODUCT_TTL", "`SEAWALL_CACHES__NAME__OPTION`"),
         ("SEAWALL_CACHES____TTL", "name is missing"),
         ("SEAWALL_CACHES__PRODUCT__STAEL", "`STALE`"),
     ] {
         let (setting, problem) = mistake(from_variables(&[(variable, "1")]));
-        assert!(
-            setting == variable && problem.contains(nearest),
-            "{variable}: {problem}"
-        );
+        assert!(setting == variable && problem.contains(nearest), "{variable}: {problem}");
     }
 }
 
@@ -138,42 +127,28 @@ fn variables_of_other_programs_are_left_alone() {
         ("SEAWALL_REDIS_PORT_6379_TCP_PROTO", "tcp"),
     ];
     assert!(from_variables(&variables).unwrap().redis.is_none());
-    assert_eq!(
-        mistake(from_variables(&[("SEAWALL_REDIS_PORT", "6379")])).0,
-        "SEAWALL_REDIS_PORT"
-    );
+    assert_eq!(mistake(from_variables(&[("SEAWALL_REDIS_PORT", "6379")])).0, "SEAWALL_REDIS_PORT");
 }
 
 #[test]
 fn a_mistake_is_reported_even_if_a_later_layer_overrides_it() {
-    let result = super::resolve(
-        Config::new(),
-        "max_loads = 0",
-        &[("SEAWALL_MAX_LOADS", "1")],
-    );
+    let result = super::resolve(Config::new(), "max_loads = 0", &[("SEAWALL_MAX_LOADS", "1")]);
     assert_eq!(mistake(result).0, "max_loads");
 }
 
 #[test]
 fn a_source_and_limits_in_one_table_are_refused_at_start_up() {
     let (setting, problem) = mistake(from_file("[caches.a]\nsource = 'db'\nmax_loads = 1"));
-    assert!(
-        setting == "caches.a.max_loads" && problem.contains("[sources.NAME]"),
-        "{problem}"
-    );
+    assert!(setting == "caches.a.max_loads" && problem.contains("[sources.NAME]"), "{problem}");
 }
 
 #[test]
 fn a_password_is_never_repeated() {
     const URL: &str = "redis://user:hunter2@127.0.0.1:1";
-    let top = super::super::options::TopOptions::names()
-        .skip(1)
-        .map(str::to_owned);
+    let top = super::super::options::TopOptions::names().skip(1).map(str::to_owned);
     let caches = CacheOptions::names().map(|option| format!("caches.a.{option}"));
-    let mut results: Vec<_> = top
-        .chain(caches)
-        .map(|path| from_code(Config::new().set(path, URL)))
-        .collect();
+    let mut results: Vec<_> =
+        top.chain(caches).map(|path| from_code(Config::new().set(path, URL))).collect();
     results.extend([
         from_code(Config::new().redis_url(format!("{URL}/db"))),
         from_code(Config::new().set(URL, "redis_url")),
@@ -194,16 +169,9 @@ fn a_password_is_never_repeated() {
         let said = format!("{:?}", mistake(result));
         assert!(!said.contains("hunter2"), "{said}");
     }
-    let config = Config::new()
-        .redis_url(URL)
-        .namespace(URL)
-        .set(URL, 1)
-        .file(URL);
+    let config = Config::new().redis_url(URL).namespace(URL).set(URL, 1).file(URL);
     let debug = format!("{config:?}");
-    assert!(
-        debug.contains("redis_url") && !debug.contains("hunter2"),
-        "{debug}"
-    );
+    assert!(debug.contains("redis_url") && !debug.contains("hunter2"), "{debug}");
 }
 
 #[test]

@@ -17,9 +17,7 @@ fn resolve(
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("seawall.toml");
     std::fs::write(&path, toml).unwrap();
-    let variables = variables
-        .iter()
-        .map(|(name, value)| (name.into(), value.into()));
+    let variables = variables.iter().map(|(name, value)| (name.into(), value.into()));
     config.file(path).resolve_in(variables)
 }
 
@@ -37,10 +35,7 @@ fn from_code(config: Config) -> Result<Settings, Error> {
 
 /// What `ttl = "1h"` on an attribute says.
 fn attribute() -> CacheOptions {
-    CacheOptions {
-        ttl: Some(Duration::from_secs(3600)),
-        ..CacheOptions::default()
-    }
+    CacheOptions { ttl: Some(Duration::from_secs(3600)), ..CacheOptions::default() }
 }
 
 fn policy(settings: &Settings, cache: &str) -> Policy {

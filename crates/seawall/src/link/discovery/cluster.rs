@@ -61,9 +61,7 @@ impl Survey for Cluster {
 
     async fn ask(_: &Context, server: &Address, connection: &Connection) -> Result<Report, Cause> {
         // Only SLOTS gives the endpoints meant for clients, and only NODES gives the epochs.
-        let [nodes, slots] = connection
-            .ask([&["CLUSTER", "NODES"], &["CLUSTER", "SLOTS"]])
-            .await?;
+        let [nodes, slots] = connection.ask([&["CLUSTER", "NODES"], &["CLUSTER", "SLOTS"]]).await?;
         Report::read(server, nodes.text().unwrap_or_default(), &slots)
     }
 
@@ -82,10 +80,7 @@ impl Survey for Cluster {
             self.believed = Some(best.clone());
         }
         let ranges = self.believed.as_ref().map(|report| report.ranges.clone());
-        Verdict::Follow {
-            layout: ranges.map(Layout::Slots),
-            ask: self.whom_to_ask(reports),
-        }
+        Verdict::Follow { layout: ranges.map(Layout::Slots), ask: self.whom_to_ask(reports) }
     }
 }
 
@@ -117,20 +112,12 @@ impl Report {
             if let [_id, _address, flags, _, _, _, epoch, _, slots @ ..] = fields.as_slice() {
                 let owned: u128 = slots.iter().filter_map(|range| slot_count(range)).sum();
                 freshness += owned * (u128::from(epoch.parse::<u64>().unwrap_or(0)) + 1);
-                if !flags
-                    .split(',')
-                    .any(|flag| matches!(flag, "fail" | "fail?"))
-                {
+                if !flags.split(',').any(|flag| matches!(flag, "fail" | "fail?")) {
                     calm_slots += owned;
                 }
             }
         }
-        Ok(Self {
-            ranges,
-            nodes,
-            freshness,
-            is_calm: calm_slots == SLOTS.into(),
-        })
+        Ok(Self { ranges, nodes, freshness, is_calm: calm_slots == SLOTS.into() })
     }
 }
 
@@ -180,10 +167,7 @@ mod tests {
     fn the_newest_map_wins_and_a_troubled_node_cannot_undo_it() {
         let it = &mut Cluster::new(vec![at(1)]);
         let old = || owned_by(10, "master", 1);
-        assert_eq!(
-            owner_after(it, [old(), old(), owned_by(20, "master", 2)]),
-            20
-        );
+        assert_eq!(owner_after(it, [old(), old(), owned_by(20, "master", 2)]), 20);
         assert_eq!(owner_after(it, [owned_by(10, "master,fail?", 1)]), 20);
         assert_eq!(owner_after(it, [owned_by(30, "master", 0)]), 30);
     }
@@ -209,10 +193,7 @@ mod tests {
         assert_eq!(host_of(text("::1"), vec![]).unwrap(), "[::1]:7");
         assert_eq!(host_of(text(""), vec![]).unwrap(), "asked:7");
         assert_eq!(host_of(Value::Nil, vec![]).unwrap(), "asked:7");
-        assert_eq!(
-            host_of(text("?"), vec![text("ip"), text("::1")]).unwrap(),
-            "[::1]:7"
-        );
+        assert_eq!(host_of(text("?"), vec![text("ip"), text("::1")]).unwrap(), "[::1]:7");
         assert_eq!(host_of(text("?"), vec![]), None);
     }
 }

@@ -26,10 +26,7 @@ pub(super) enum Report {
 
 impl Direct {
     pub fn new(configured: &Address) -> Self {
-        Self {
-            configured: configured.clone(),
-            primary: None,
-        }
+        Self { configured: configured.clone(), primary: None }
     }
 }
 
@@ -39,9 +36,8 @@ impl Survey for Direct {
     const INTERVAL: Duration = HEARTBEAT;
 
     async fn ask(_: &Context, _: &Address, connection: &Connection) -> Result<Report, Cause> {
-        let [replication, cluster] = connection
-            .ask([&["INFO", "replication"], &["INFO", "cluster"]])
-            .await?;
+        let [replication, cluster] =
+            connection.ask([&["INFO", "replication"], &["INFO", "cluster"]]).await?;
         match cluster.info("cluster_enabled") {
             Some("1") => Ok(Report::ClusterNode),
             _ => Role::of(&replication).map(Report::Role),

@@ -33,13 +33,7 @@ pub(super) struct Panel<S: Survey> {
 impl<S: Survey> Panel<S> {
     pub fn new(router: Arc<Router>) -> Self {
         let (sender, receiver) = mpsc::channel(1);
-        Self {
-            router,
-            informants: HashMap::new(),
-            reports: HashMap::new(),
-            sender,
-            receiver,
-        }
+        Self { router, informants: HashMap::new(), reports: HashMap::new(), sender, receiver }
     }
 
     pub fn reports(&self) -> &Reports<S::Report> {

@@ -26,10 +26,7 @@ pub(super) struct Report {
 impl Sentinels {
     pub fn new(sentinels: Vec<Address>) -> Self {
         let believed = None;
-        Self {
-            sentinels,
-            believed,
-        }
+        Self { sentinels, believed }
     }
 }
 
@@ -80,10 +77,7 @@ impl Survey for Sentinels {
             }
         }
         let primary = self.believed.as_ref().map(|it| it.primary.clone());
-        Verdict::Follow {
-            layout: primary.map(Layout::Single),
-            ask: self.sentinels.clone(),
-        }
+        Verdict::Follow { layout: primary.map(Layout::Single), ask: self.sentinels.clone() }
     }
 }
 
@@ -119,22 +113,13 @@ mod tests {
         let it = &mut Sentinels::new((1..=3).map(at).collect());
         let alone = [says(1, 10), Heard::Failed, Heard::Failed];
         assert_eq!(port_after(it, alone), Some(10));
-        assert_eq!(
-            port_after(it, [says(1, 10), says(1, 10), says(2, 20)]),
-            Some(20)
-        );
+        assert_eq!(port_after(it, [says(1, 10), says(1, 10), says(2, 20)]), Some(20));
     }
 
     #[test]
     fn sentinels_that_were_set_up_anew_are_believed() {
         let it = &mut Sentinels::new((1..=3).map(at).collect());
-        assert_eq!(
-            port_after(it, [says(9, 10), says(9, 10), says(9, 10)]),
-            Some(10)
-        );
-        assert_eq!(
-            port_after(it, [says(0, 20), says(0, 20), Heard::Failed]),
-            Some(20)
-        );
+        assert_eq!(port_after(it, [says(9, 10), says(9, 10), says(9, 10)]), Some(10));
+        assert_eq!(port_after(it, [says(0, 20), says(0, 20), Heard::Failed]), Some(20));
     }
 }

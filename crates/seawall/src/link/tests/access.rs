@@ -43,9 +43,7 @@ fn a_command_that_the_user_may_not_run_is_refused() {
 
 #[test]
 fn a_missing_permission_is_named_and_granting_it_is_enough() {
-    let redis = Redis::builder()
-        .user("app", "s3cret", "~* +@all -time")
-        .start();
+    let redis = Redis::builder().user("app", "s3cret", "~* +@all -time").start();
     let log = Log::about(redis.port());
     let client = Client::start(&redis.url(), PATIENT);
     log.until("lacks permission for TIME");
@@ -69,11 +67,7 @@ fn other_login_troubles_are_named_without_the_password() {
     let locked = Redis::builder().password(PASSWORD).start();
     assert_stays_down(&plain(&locked, ""), locked.port(), "wants a password");
     let open = Redis::start();
-    assert_stays_down(
-        &plain(&open, ":s3cret@"),
-        open.port(),
-        "the server has none",
-    );
+    assert_stays_down(&plain(&open, ":s3cret@"), open.port(), "the server has none");
     let quoting = "ERR unknown command 'AUTH', with args beginning with: 's3cret'";
     assert!(!crate::link::connection::login_trouble(quoting).contains("s3cret"));
 }
@@ -91,15 +85,9 @@ fn a_certificate_must_match_the_authority_and_the_name() {
 
 #[test]
 fn a_client_certificate_is_presented() {
-    let redis = Redis::builder()
-        .tls()
-        .config("tls-auth-clients yes")
-        .start();
+    let redis = Redis::builder().tls().config("tls-auth-clients yes").start();
     assert_stays_down(&redis.url(), redis.port(), "connection");
-    let (cert, key) = (
-        redis.certificates().cert_file(),
-        redis.certificates().key_file(),
-    );
+    let (cert, key) = (redis.certificates().cert_file(), redis.certificates().key_file());
     assert_works(&format!("{}&cert_file={cert}&key_file={key}", redis.url()));
 }
 

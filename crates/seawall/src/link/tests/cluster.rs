@@ -15,9 +15,7 @@ fn key_on(cluster: &Cluster, shard: usize) -> String {
 #[test]
 fn keys_go_straight_to_their_shards_whatever_their_braces() {
     let cluster = Cluster::start(3, 0);
-    let odd = [
-        "", "{}", "{", "}", "}{", "{}a", "{a}b", "a{b", "{{a}}", "a{}{b}", "é{ü}",
-    ];
+    let odd = ["", "{}", "{", "}", "}{", "{}a", "{a}b", "a{b", "{{a}}", "a{}{b}", "é{ü}"];
     let mut keys = odd.map(String::from).to_vec();
     for key in &keys {
         assert_eq!(slot(key), cluster.slot_of(key), "{key}");
@@ -82,10 +80,7 @@ fn resharding_under_load_gives_no_error() {
             let expected = vec![Ok(text(&value)); keys.len()];
             let writes = keys.iter().map(|key| set_by_script(key, &value));
             assert_eq!(client.send(writes.collect()), expected);
-            assert_eq!(
-                client.send(keys.iter().map(|key| get(key)).collect()),
-                expected
-            );
+            assert_eq!(client.send(keys.iter().map(|key| get(key)).collect()), expected);
             if is_last {
                 break;
             }
@@ -157,9 +152,7 @@ fn nodes_may_announce_host_names_or_no_endpoint() {
         cluster.configure(name, value);
         let client = Client::connected(&cluster.primary(0).url(), PATIENT);
         cluster.move_slot(slot(&key), 1 - cluster.shard_of(&key));
-        eventually("the moved key is written", || {
-            client.one(set(&key, value)).is_ok()
-        });
+        eventually("the moved key is written", || client.one(set(&key, value)).is_ok());
         let owner = cluster.primary(cluster.shard_of(&key));
         assert_eq!(owner.query::<String>(&["GET", &key]), *value);
     }

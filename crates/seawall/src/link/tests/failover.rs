@@ -48,13 +48,11 @@ fn roles_swap_under_an_open_connection_and_back() {
         let terms = client.new_terms();
         new.promote();
         old.follow(new);
-        eventually("a write succeeds", || {
-            match client.one(set_by_script("a", value)) {
-                Err(Fault::Refused(why)) => {
-                    panic!("a replica is out of reach, not refusing: {why}")
-                }
-                outcome => outcome.is_ok(),
+        eventually("a write succeeds", || match client.one(set_by_script("a", value)) {
+            Err(Fault::Refused(why)) => {
+                panic!("a replica is out of reach, not refusing: {why}")
             }
+            outcome => outcome.is_ok(),
         });
         assert_eq!(new.query::<String>(&["GET", "a"]), value);
         assert!(client.new_terms() > terms);

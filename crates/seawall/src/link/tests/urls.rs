@@ -12,19 +12,10 @@ fn every_form_reads_as_meant() {
         ("redis://:@cache/0?", "redis://cache:6379"),
         ("redis://:pw@cache/3", "redis://:***@cache:6379/3"),
         ("rediss://app:pw@[::1]", "rediss://app:***@[::1]:6379"),
-        (
-            "redis+sentinel://a,b:1/main",
-            "redis+sentinel://a:26379,b:1/main",
-        ),
-        (
-            "rediss+sentinel://[::1]:2/m%2D1/4",
-            "rediss+sentinel://[::1]:2/m-1/4",
-        ),
+        ("redis+sentinel://a,b:1/main", "redis+sentinel://a:26379,b:1/main"),
+        ("rediss+sentinel://[::1]:2/m%2D1/4", "rediss+sentinel://[::1]:2/m-1/4"),
         ("redis+cluster://a,b:1,a/0", "redis+cluster://a:6379,b:1"),
-        (
-            "rediss+cluster://u:p@a?tls_name=b",
-            "rediss+cluster://u:***@a:6379",
-        ),
+        ("rediss+cluster://u:p@a?tls_name=b", "rediss+cluster://u:***@a:6379"),
     ] {
         let url = RedisUrl::parse(written).unwrap();
         assert_eq!([url.to_string(), format!("{url:?}")], [meant; 2]);
@@ -68,18 +59,9 @@ fn each_mistake_is_named_and_never_quoted() {
         ("redis+cluster://host/1", "only database 0"),
         ("redis+sentinel://host", "name the service"),
         ("redis+sentinel://host/m?sentinel_password=x@SECRET", "%40"),
-        (
-            "redis+sentinel://host/m?sentinel_password=x&SECRET",
-            "options after",
-        ),
-        (
-            "redis+sentinel://host/m?sentinel_user=u",
-            "needs sentinel_password",
-        ),
-        (
-            "redis://host?sentinel_password=SECRET",
-            "need redis+sentinel",
-        ),
+        ("redis+sentinel://host/m?sentinel_password=x&SECRET", "options after"),
+        ("redis+sentinel://host/m?sentinel_user=u", "needs sentinel_password"),
+        ("redis://host?sentinel_password=SECRET", "need redis+sentinel"),
         ("redis://host?password=SECRET", "unknown option"),
         ("redis://host?ca_file=x", "write rediss"),
         ("rediss://host?ca_file=", "ca_file is empty"),

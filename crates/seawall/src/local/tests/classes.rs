@@ -22,9 +22,7 @@ fn keys_with_one_hash_stay_apart() {
     for n in 0..8 {
         local.insert(Colliding(n), n, 1, Class::Value);
     }
-    let found: Vec<_> = (0..8)
-        .filter_map(|n| local.get(&Colliding(n), |item| *item))
-        .collect();
+    let found: Vec<_> = (0..8).filter_map(|n| local.get(&Colliding(n), |item| *item)).collect();
     assert_eq!(found, [4, 5, 6, 7]);
 }
 
@@ -36,16 +34,8 @@ fn a_flood_of_absences_evicts_no_value() {
         for key in 1000..6000 {
             local.insert(key, 0, 1, Class::Absent);
         }
-        assert_eq!(
-            local.held(0..6000),
-            Vec::from_iter((0..1000).chain(5750..6000))
-        );
-        let usage = Usage {
-            entries: 1000,
-            absent_entries: 250,
-            bytes: 1000,
-            evictions: 0,
-        };
+        assert_eq!(local.held(0..6000), Vec::from_iter((0..1000).chain(5750..6000)));
+        let usage = Usage { entries: 1000, absent_entries: 250, bytes: 1000, evictions: 0 };
         assert_eq!(local.usage(), usage);
     }
 }
@@ -64,13 +54,7 @@ fn absences_have_a_least_budget_and_a_quarter_of_the_bytes() {
 #[test]
 fn a_pinned_entry_is_outside_the_bounds_until_it_changes_class() {
     for eviction in POLICIES {
-        let local = Local::new(
-            Bounds {
-                entries: 2,
-                bytes: Some(2),
-            },
-            eviction,
-        );
+        let local = Local::new(Bounds { entries: 2, bytes: Some(2) }, eviction);
         local.insert(0, 0, u64::MAX, Class::Pinned);
         local.replay(1..100);
         assert_eq!(local.held(0..100).len(), 3);

@@ -7,25 +7,14 @@ use std::ops::Range;
 
 use super::*;
 
-const POLICIES: [Eviction; 4] = [
-    Eviction::Adaptive,
-    Eviction::Lru,
-    Eviction::Lfu,
-    Eviction::Fifo,
-];
+const POLICIES: [Eviction; 4] = [Eviction::Adaptive, Eviction::Lru, Eviction::Lfu, Eviction::Fifo];
 
 fn entries(entries: u64) -> Bounds {
-    Bounds {
-        entries,
-        bytes: None,
-    }
+    Bounds { entries, bytes: None }
 }
 
 fn bytes(bytes: u64) -> Bounds {
-    Bounds {
-        entries: u64::MAX,
-        bytes: Some(bytes),
-    }
+    Bounds { entries: u64::MAX, bytes: Some(bytes) }
 }
 
 impl<T: Send + Sync + 'static> Local<u64, T> {
@@ -37,8 +26,7 @@ impl<T: Send + Sync + 'static> Local<u64, T> {
 
     /// Which of these keys are held.
     fn held(&self, keys: Range<u64>) -> Vec<u64> {
-        keys.filter(|key| self.peek(key, |_| ()).is_some())
-            .collect()
+        keys.filter(|key| self.peek(key, |_| ()).is_some()).collect()
     }
 }
 

@@ -18,28 +18,18 @@ struct Item {
 type Model = BTreeMap<u64, Item>;
 
 fn random_item(rng: &mut Rng, version: u64) -> Item {
-    let bytes = if rng.u8(..20) == 0 {
-        rng.u64(..400)
-    } else {
-        rng.u64(..12)
-    };
+    let bytes = if rng.u8(..20) == 0 { rng.u64(..400) } else { rng.u64(..12) };
     let class = match rng.u8(..10) {
         0 => Class::Pinned,
         1 | 2 => Class::Absent,
         _ => Class::Value,
     };
-    Item {
-        version,
-        bytes,
-        class,
-    }
+    Item { version, bytes, class }
 }
 
 fn total(model: &Model, class: Class) -> (u64, u64) {
     let items = model.values().filter(|item| item.class == class);
-    items.fold((0, 0), |(entries, bytes), item| {
-        (entries + 1, bytes + item.bytes)
-    })
+    items.fold((0, 0), |(entries, bytes), item| (entries + 1, bytes + item.bytes))
 }
 
 /// Inserts into both, and removes from the model what the table was entitled to evict.
@@ -86,32 +76,14 @@ fn run(seed: u64, bounds: Bounds, eviction: Eviction) {
                 local.remove(&key);
                 model.remove(&key);
             }
-            10..55 => insert(
-                &local,
-                &mut model,
-                bounds,
-                key,
-                random_item(&mut rng, version),
-            ),
+            10..55 => insert(&local, &mut model, bounds, key, random_item(&mut rng, version)),
             _ => {}
         }
         let context = (seed, bounds, eviction, version);
-        assert_eq!(
-            local.get(&key, |item| *item),
-            model.get(&key).copied(),
-            "{context:?}"
-        );
+        assert_eq!(local.get(&key, |item| *item), model.get(&key).copied(), "{context:?}");
         let usage = local.usage();
-        assert_eq!(
-            (usage.entries, usage.bytes),
-            total(&model, Class::Value),
-            "{context:?}"
-        );
-        assert_eq!(
-            usage.absent_entries,
-            total(&model, Class::Absent).0,
-            "{context:?}"
-        );
+        assert_eq!((usage.entries, usage.bytes), total(&model, Class::Value), "{context:?}");
+        assert_eq!(usage.absent_entries, total(&model, Class::Absent).0, "{context:?}");
         assert_eq!(local.table.len(), model.len(), "{context:?}");
         local.check();
     }
@@ -119,10 +91,7 @@ fn run(seed: u64, bounds: Bounds, eviction: Eviction) {
 
 #[test]
 fn the_table_agrees_with_the_model() {
-    let both = Bounds {
-        entries: 30,
-        bytes: Some(250),
-    };
+    let both = Bounds { entries: 30, bytes: Some(250) };
     let all_bounds = [entries(1), entries(2), entries(50), bytes(300), both];
     for (seed, bounds) in (0..).zip(all_bounds) {
         for eviction in POLICIES {
@@ -145,11 +114,7 @@ fn threads_read_their_own_writes_while_others_churn() {
                     0 => local.remove(&key),
                     1 => drop(local.sweep(20, |item| item.0 < 20)),
                     2..10 => local.insert(key, (key, version), 1, Class::Value),
-                    _ => assert!(
-                        local
-                            .get(&key, |item| item.0)
-                            .is_none_or(|read| read == key)
-                    ),
+                    _ => assert!(local.get(&key, |item| item.0).is_none_or(|read| read == key)),
                 }
                 assert_eq!(local.get(&own, |item| *item), Some((own, version)));
                 assert!(local.usage().entries <= 50);

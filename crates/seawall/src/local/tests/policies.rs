@@ -59,11 +59,9 @@ fn a_peek_is_not_a_use() {
 
 #[test]
 fn a_replacement_keeps_the_standing_of_its_key() {
-    for (eviction, expected) in [
-        (Eviction::Lfu, [1, 3]),
-        (Eviction::Lru, [1, 3]),
-        (Eviction::Fifo, [2, 3]),
-    ] {
+    for (eviction, expected) in
+        [(Eviction::Lfu, [1, 3]), (Eviction::Lru, [1, 3]), (Eviction::Fifo, [2, 3])]
+    {
         let local = Local::new(entries(2), eviction);
         local.replay([1, 2, 1, 1, 2]);
         local.insert(1, 1, 1, Class::Value);
@@ -84,10 +82,7 @@ fn a_hot_set_outlasts_a_long_scan() {
 
 #[test]
 fn a_hot_set_outlasts_a_scan_of_mixed_sizes() {
-    let (local, mut rng) = (
-        Local::new(bytes(4000), Eviction::Adaptive),
-        Rng::with_seed(1),
-    );
+    let (local, mut rng) = (Local::new(bytes(4000), Eviction::Adaptive), Rng::with_seed(1));
     for key in 0..100 {
         local.insert(key, key, 20, Class::Value);
     }
@@ -121,13 +116,7 @@ fn a_shifting_hot_set_is_followed_about_as_well_as_by_lru() {
 #[test]
 fn frequent_keys_are_preferred_to_recent_ones() {
     let mut rng = Rng::with_seed(1);
-    let keys = (0..20_000).map(|step| {
-        if rng.bool() {
-            rng.u64(..150)
-        } else {
-            1000 + step
-        }
-    });
+    let keys = (0..20_000).map(|step| if rng.bool() { rng.u64(..150) } else { 1000 + step });
     let hits = adaptive(200).replay(keys);
     assert!(hits > 0.46, "{hits}");
 }

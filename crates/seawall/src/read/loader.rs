@@ -1,0 +1,121 @@
+//! The two kinds of loader, as the one read path sees them.
+
+use std::collections::HashMap;
+
+use smallvec::smallvec;
+
+use super::Many;
+use crate::key::{Key, Value};
+
+/// Loads a chunk of keys. The read path asks for each key of a call at most once.
+pub trait Loader<K, V> {
+    /// The user's error type.
+    type Error;
+    /// What the user's future yields.
+    type Rows;
+    /// The user's future.
+    type Load: Future<Output = Result<Self::Rows, Self::Error>>;
+    /// What the call returns.
+    type Answer;
+
+    /// Whether it can load other callers' keys too.
+    fn can_merge(&self) -> bool;
+
+    /// Calls the user's closure.
+    fn start<'a>(&mut self, keys: impl Iterator<Item = &'a K>) -> Self::Load
+    where
+        K: 'a;
+
+    /// One value, or "absent", for each key in order.
+    fn align<'a>(rows: Self::Rows, keys: impl Iterator<Item = &'a K>) -> Many<Option<V>>
+    where
+        K: 'a;
+
+    /// Shapes every key's answer for the caller.
+    fn collect(answers: impl Iterator<Item = (K, Option<V>)>) -> Self::Answer;
+}
+
+/// A closure that loads the call's one key.
+pub struct Single<F>(Option<F>);
+
+impl<F> Single<F> {
+    /// Wraps the closure.
+    pub fn new(load: F) -> Self {
+        Self(Some(load))
+    }
+}
+
+impl<K, V, E, F: FnOnce() -> L, L: Future<Output = Result<Option<V>, E>>> Loader<K, V>
+    for Single<F>
+{
+    type Error = E;
+    type Rows = Option<V>;
+    type Load = L;
+    type Answer = Option<V>;
+
+    fn can_merge(&self) -> bool {
+        false
+    }
+
+    fn start<'a>(&mut self, _: impl Iterator<Item = &'a K>) -> L
+    where
+        K: 'a,
+    {
+        self.0.take().expect("a call loads its key at most once")()
+    }
+
+    fn align<'a>(value: Option<V>, _: impl Iterator<Item = &'a K>) -> Many<Option<V>>
+    where
+        K: 'a,
+    {
+        smallvec![value]
+    }
+
+    fn collect(mut answers: impl Iterator<Item = (K, Option<V>)>) -> Option<V> {
+        answers.next().expect("a read that succeeds answers every key").1
+    }
+}
+
+/// A closure that loads any keys that it is given.
+pub struct Batch<F> {
+    load: F,
+    can_merge: bool,
+}
+
+impl<F> Batch<F> {
+    /// `can_merge` is false if the closure assumes that part of each key is its own caller's.
+    pub fn new(load: F, can_merge: bool) -> Self {
+        Self { load, can_merge }
+    }
+}
+
+impl<K: Key, V: Value, E, F, L, I> Loader<K, V> for Batch<F>
+where
+    F: FnMut(Vec<K>) -> L,
+    L: Future<Output = Result<I, E>>,
+    I: IntoIterator<Item = (K, V)>,
+{
+    type Error = E;
+    type Rows = I;
+    type Load = L;
+    type Answer = HashMap<K, V>;
+
+    fn can_merge(&self) -> bool {
+        self.can_merge
+    }
+
+    fn start<'a>(&mut self, keys: impl Iterator<Item = &'a K>) -> L {
+        (self.load)(keys.cloned().collect())
+    }
+
+    fn align<'a>(rows: I, keys: impl Iterator<Item = &'a K>) -> Many<Option<V>> {
+        let mut rows: foldhash::HashMap<K, V> = rows.into_iter().collect();
+        keys.map(|key| rows.remove(key)).collect()
+    }
+
+    fn collect(answers: impl Iterator<Item = (K, Option<V>)>) -> HashMap<K, V> {
+        let mut values = HashMap::with_capacity(answers.size_hint().0);
+        values.extend(answers.filter_map(|(key, value)| Some((key, value?))));
+        values
+    }
+}

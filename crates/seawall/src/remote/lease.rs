@@ -1,0 +1,202 @@
+//! One load per key across the fleet. A value is stored only while the lease taken before its load
+//! is still in the entry's key, so an invalidation, which deletes the key, beats any earlier load.
+
+use std::sync::Arc;
+
+use super::envelope::{Body, Envelope};
+use super::keeper::{Holder, LEASE};
+use super::shelf::{Address, Shelf, mix};
+use super::{Budget, Remote, Wake, unique};
+use crate::clock::Millis;
+use crate::entry::Life;
+use crate::link::{Command, Fault, Reply, Script, Term, Value};
+
+static CLAIM: Script =
+    Script::new(concat!(include_str!("lua/entry.lua"), include_str!("lua/claim.lua")));
+pub(super) static FINISH: Script =
+    Script::new(concat!(include_str!("lua/entry.lua"), include_str!("lua/finish.lua")));
+
+/// What the scripts say of a lease.
+pub(super) const LOST: i64 = 0;
+pub(super) const WAITED_FOR: i64 = 2;
+
+/// A write that takes longer than this invalidates in place of storing.
+const LONGEST_WRITE: Millis = 30_000;
+
+pub(crate) enum Claim {
+    Granted(Lease),
+    /// Another node is loading.
+    Busy(Wake),
+    /// A value has been stored since the lookup.
+    Filled,
+    /// Redis cannot arbitrate: load, and keep the value out of Redis.
+    Away,
+}
+
+/// Renewed until it is finished. Dropping it releases it, so other nodes need not wait it out.
+pub(crate) struct Lease {
+    remote: Arc<Remote>,
+    address: Arc<Address>,
+    token: u64,
+    grant: Grant,
+    ended: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Grant {
+    term: Term,
+    on_redis_clock: Millis,
+    heard_at: Millis,
+    generations: u64,
+}
+
+pub(crate) enum Finish<'a> {
+    /// `born` is when the load began.
+    Store { born: Millis, spans: Life, body: Option<Body<'a>> },
+    /// The value that was there is out of date, and the new one is not for Redis.
+    Drop,
+}
+
+impl Shelf {
+    /// Asks for each entry's lease, to replace the value with the given load id. Without a `holder`
+    /// the claim is a write's: it always succeeds, and any other claim undoes it.
+    pub(crate) async fn claim(
+        self: &Arc<Self>,
+        wanted: Vec<(Arc<Address>, Vec<u8>, Option<Holder>)>,
+        budget: &mut Budget,
+    ) -> Vec<Claim> {
+        if budget.0.is_zero() || wanted.is_empty() {
+            return Vec::new();
+        }
+        self.remote.run(budget, self.clone().ask(wanted)).await.unwrap_or_default()
+    }
+
+    async fn ask(
+        self: Arc<Self>,
+        wanted: Vec<(Arc<Address>, Vec<u8>, Option<Holder>)>,
+    ) -> Vec<Claim> {
+        let remote = &self.remote;
+        let addresses: Vec<_> = wanted.iter().map(|(address, ..)| address.clone()).collect();
+        // An invalidation of ours that is still on its way would delete the lease.
+        if !self.wait_for_own_invalidations(&addresses).await.contains(&true) {
+            return Vec::new();
+        }
+        let remembered = self.remembered(addresses.iter().map(|address| &**address), true);
+        let mut commands: Vec<_> =
+            if remembered.is_some() { Vec::new() } else { self.capture_own().collect() };
+        let own = commands.len();
+        let mut asked = Vec::with_capacity(wanted.len());
+        for (address, seen, holder) in wanted {
+            let token = unique();
+            let (ms, role) =
+                if holder.is_some() { (LEASE, "read") } else { (LONGEST_WRITE, "write") };
+            commands.extend(address.tags.iter().map(|tag| self.capture_tag(tag)));
+            commands.push(remote.script(&CLAIM, &address.name, token).arg(ms).arg(seen).arg(role));
+            asked.push((remote.wakes.watch(&address.name), address, token, holder));
+        }
+
+        let sent = remote.clock.now();
+        let mut replies = remote.link.send(commands, remote.timeout).await.into_iter();
+        let heard_at = remote.clock.now();
+        let own: Vec<_> = replies.by_ref().take(own).collect();
+        let era = addresses.iter().map(|address| address.era).min().unwrap_or_default();
+        let base = remembered.or_else(|| self.remember(era, &own, Some(sent)));
+
+        let claims = asked.into_iter().map(|(wake, address, token, holder)| {
+            let tags: Vec<_> = replies.by_ref().take(address.tags.len()).collect();
+            let (time, term) = match replies.next() {
+                Some(Ok(Reply { value: Value::Int(0), .. })) => return Claim::Busy(wake),
+                Some(Ok(Reply { value: Value::Int(..0), .. })) => return Claim::Filled,
+                Some(Ok(Reply { value: Value::Int(time), term })) => (time.unsigned_abs(), term),
+                _ => return Claim::Away,
+            };
+            let mut lease = Lease {
+                remote: remote.clone(),
+                address,
+                token,
+                grant: Grant::default(),
+                ended: false,
+            };
+            let Some(generations) = base.and_then(|base| tags.iter().try_fold(base, mix)) else {
+                return Claim::Away;
+            };
+            lease.grant = Grant { term, on_redis_clock: time, heard_at, generations };
+            if let Some(holder) = holder {
+                remote.keeper.hold(token, lease.address.clone(), holder);
+            }
+            Claim::Granted(lease)
+        });
+        claims.collect()
+    }
+
+    /// The command that ends `lease`, for [`finish`](Self::finish).
+    pub(crate) fn ending(&self, lease: Lease, finish: Finish) -> (Lease, Command) {
+        let command = self.remote.script(&FINISH, &lease.address.name, lease.token);
+        let Finish::Store { born, spans, body } = finish else {
+            return (lease, command.arg("drop"));
+        };
+        let (Grant { term, on_redis_clock, heard_at, generations }, now) =
+            (lease.grant, self.remote.clock.now());
+        let kept_until = match body {
+            Some(_) => born + spans.ends,
+            None if self.has_room_for_absent(now) => born + spans.expires,
+            None => now,
+        };
+        let born = on_redis_clock + born.saturating_sub(heard_at);
+        let envelope = Envelope { term, born, spans, generations, schema: self.schema, body };
+        let record = envelope.seal(&lease.address.name, lease.token);
+        (lease, command.arg("store").arg(kept_until.saturating_sub(now)).arg(record))
+    }
+
+    /// For each lease, whether it still stood. `None` if Redis did not say in time.
+    pub(crate) async fn finish(
+        &self,
+        endings: Vec<(Lease, Command)>,
+        budget: &mut Budget,
+    ) -> Vec<Option<bool>> {
+        if endings.is_empty() {
+            return Vec::new();
+        }
+        let remote = self.remote.clone();
+        let finish = async move {
+            let (leases, commands): (Vec<_>, _) = endings.into_iter().unzip();
+            let replies = remote.link.send(commands, remote.timeout).await;
+            let stood = leases.into_iter().zip(replies).map(|(mut lease, reply)| {
+                let stood = remote.lease_ended(&lease.address, &reply);
+                lease.ended = stood.is_some();
+                stood
+            });
+            stood.collect()
+        };
+        self.remote.run(budget, finish).await.unwrap_or_default()
+    }
+}
+
+impl Remote {
+    pub(super) fn script(&self, script: &'static Script, name: &str, token: u64) -> Command {
+        Command::script(script, &self.key(name)).arg(&token.to_be_bytes()[..])
+    }
+
+    /// Wakes the nodes that waited, and says whether the lease still stood.
+    pub(super) fn lease_ended(
+        &self,
+        address: &Address,
+        reply: &Result<Reply, Fault>,
+    ) -> Option<bool> {
+        let Ok(Reply { value: Value::Int(state), .. }) = reply else { return None };
+        if *state == WAITED_FOR {
+            self.wakes.wake(&address.name);
+            self.outbox.wake_others(&address.name);
+        }
+        Some(*state != LOST)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.remote.keeper.forget(self.token);
+        if !self.ended {
+            self.remote.keeper.release(self.token, self.address.clone());
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reading entries: plain GETs, one round trip for each shard, tags included.
+
+use std::sync::Arc;
+
+use super::Budget;
+use super::envelope::{self, Body, Envelope};
+use super::shelf::{Address, Shelf, mix};
+use crate::clock::Millis;
+use crate::entry::Life;
+use crate::link::{Command, Fault, Reply, Term, Value};
+
+/// What Redis held under an entry's name, which may be nothing, a bare lease or garbage.
+pub(crate) struct Record {
+    address: Arc<Address>,
+    bytes: Vec<u8>,
+    term: Term,
+    generations: Option<u64>,
+    /// The digest of the cache's own generations came from memory, and may be out of date.
+    from_memory: bool,
+    pub asked_at: Millis,
+}
+
+pub(crate) enum Stored<'a> {
+    /// `born` is on this node's clock.
+    Entry {
+        born: Millis,
+        spans: Life,
+        body: Option<Body<'a>>,
+    },
+    Nothing,
+    /// Garbage, or another build's value.
+    Unreadable,
+    /// It may match the generations that Redis has now: look again.
+    Unsure,
+}
+
+impl Record {
+    pub(crate) fn len(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    pub(crate) fn load_id(&self) -> &[u8] {
+        envelope::load_id(&self.bytes)
+    }
+}
+
+impl Shelf {
+    /// `None` for an entry that Redis cannot be asked about just now. `again` reads every
+    /// generation afresh.
+    pub(crate) async fn look_up(
+        self: &Arc<Self>,
+        addresses: Vec<Arc<Address>>,
+        again: bool,
+        budget: &mut Budget,
+    ) -> Vec<Option<Record>> {
+        if budget.0.is_zero()
+            || !addresses.iter().any(|address| self.remote.can_reach(&address.name))
+        {
+            return Vec::new();
+        }
+        self.remote.run(budget, self.clone().fetch(addresses, again)).await.unwrap_or_default()
+    }
+
+    async fn fetch(
+        self: Arc<Self>,
+        addresses: Vec<Arc<Address>>,
+        again: bool,
+    ) -> Vec<Option<Record>> {
+        let remote = &self.remote;
+        let clear = self.wait_for_own_invalidations(&addresses).await;
+        let remembered =
+            self.remembered(addresses.iter().map(|address| &**address), false).filter(|_| !again);
+        let own = if remembered.is_some() { &[][..] } else { &self.generation_names };
+        let names = addresses.iter().flat_map(|address| address.tags.iter().chain([&address.name]));
+        let gets =
+            own.iter().chain(names).map(|name| Command::new("GET", &remote.key(name))).collect();
+
+        let asked_at = remote.clock.now();
+        let mut replies = remote.link.send(gets, remote.timeout).await.into_iter();
+        let own: Vec<_> = replies.by_ref().take(own.len()).collect();
+        let era = addresses.iter().map(|address| address.era).min().unwrap_or_default();
+        let own_are_clear = clear.iter().any(|&clear| clear);
+        let base = remembered.or_else(|| own_are_clear.then(|| self.remember(era, &own, None))?);
+        let away = |reply: &Result<Reply, Fault>| matches!(reply, Err(Fault::Unreachable));
+
+        let records = addresses.into_iter().zip(clear).map(|(address, clear)| {
+            let tags: Vec<_> = replies.by_ref().take(address.tags.len()).collect();
+            let entry = replies.next()?;
+            if !clear || own.iter().chain(&tags).chain([&entry]).any(away) {
+                return None;
+            }
+            let (bytes, term) = match entry {
+                Ok(Reply { value: Value::Bytes(bytes), term }) => (bytes, term),
+                _ => (Vec::new(), 0),
+            };
+            let generations = base.and_then(|base| tags.iter().try_fold(base, mix));
+            Some(Record {
+                address,
+                bytes,
+                term,
+                generations,
+                from_memory: remembered.is_some(),
+                asked_at,
+            })
+        });
+        records.collect()
+    }
+
+    /// Runs on the caller's thread, as does decoding the body.
+    pub(crate) fn open<'a>(&self, record: &'a Record) -> Stored<'a> {
+        let Some(envelope) = Envelope::open(&record.address.name, &record.bytes) else {
+            return if record.load_id().is_empty() { Stored::Nothing } else { Stored::Unreadable };
+        };
+        if envelope.schema != self.schema {
+            return Stored::Unreadable;
+        }
+        if Some(envelope.generations) != record.generations {
+            let unsure = record.from_memory && record.generations.is_some();
+            return if unsure { Stored::Unsure } else { Stored::Nothing };
+        }
+        match self.remote.birth(envelope.term, envelope.born, record.term) {
+            Some(born) => Stored::Entry { born, spans: envelope.spans, body: envelope.body },
+            None => Stored::Nothing,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The Redis tier. It deals in names and bytes, and all its I/O runs on Seawall's own thread.
+//!
+//! - `lookup` and `lease` serve the read path, one cache's `shelf` at a time.
+//! - `outbox` delivers this node's invalidations, and `follower` applies other nodes', through `log`.
+//! - `repair` redoes the deletes that a failover may have lost.
+
+mod envelope;
+mod follower;
+mod keeper;
+mod lease;
+mod log;
+mod lookup;
+mod names;
+mod outbox;
+mod pending;
+mod repair;
+mod shelf;
+mod wakes;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use event_listener::Event;
+use futures_lite::future::or;
+use tokio::sync::oneshot;
+
+pub(crate) use self::envelope::Body;
+pub(crate) use self::keeper::Holder;
+pub(crate) use self::lease::{Claim, Finish, Lease};
+pub(crate) use self::lookup::{Record, Stored};
+pub(crate) use self::names::Target;
+pub(crate) use self::outbox::Ticket;
+pub(crate) use self::shelf::{Address, Shelf};
+pub(crate) use self::wakes::Wake;
+use crate::Clock;
+use crate::clock::{self, Millis};
+use crate::config::Settings;
+use crate::link::{Link, RedisUrl};
+use crate::runtime::{self, Task};
+
+/// The local side of a node, which the Redis tier tells what other nodes did.
+pub(crate) trait Audience: Send + Sync {
+    fn invalidated(&self, target: &Target);
+    /// Invalidations may have been missed.
+    fn lost_track(&self);
+}
+
+pub(crate) struct Remote {
+    link: Arc<Link>,
+    clock: Clock,
+    /// The namespace and a colon.
+    prefix: String,
+    /// Marks this node's records in the log.
+    node_id: String,
+    timeout: Duration,
+    max_lag: Millis,
+    audience: Weak<dyn Audience>,
+    /// Until then, this node has missed no invalidation older than `max_lag`.
+    pub current_until: Arc<AtomicU64>,
+    /// The first attempt to reach Redis and its log has ended, either way.
+    started: AtomicBool,
+    starting: Event,
+    outbox: outbox::Outbox,
+    keeper: keeper::Keeper,
+    wakes: wakes::Wakes,
+    recent: repair::Recent,
+}
+
+/// How much longer one read may wait for Redis.
+pub(crate) struct Budget(Duration);
+
+impl Budget {
+    /// One `redis_timeout` for a single read. A large batch needs several round trips.
+    pub(crate) fn new(settings: &Settings, keys: usize) -> Self {
+        Self(settings.redis_timeout.saturating_mul((1 + keys / 100).try_into().unwrap_or(u32::MAX)))
+    }
+}
+
+impl Remote {
+    /// The tier works until the tasks are dropped.
+    pub(crate) fn start(
+        url: RedisUrl,
+        settings: &Settings,
+        audience: Weak<dyn Audience>,
+    ) -> (Arc<Self>, Vec<Task>) {
+        let remote = Arc::new_cyclic(|remote: &Weak<Self>| {
+            let remote = remote.clone();
+            let repair =
+                Box::new(move || remote.upgrade().iter().for_each(|remote| remote.repair()));
+            Self {
+                link: Link::start(url, settings.redis_timeout, settings.clock.clone(), repair),
+                clock: settings.clock.clone(),
+                prefix: format!("{}:", settings.namespace),
+                node_id: format!("{:016x}", unique()),
+                timeout: settings.redis_timeout,
+                max_lag: settings.max_lag,
+                audience,
+                current_until: Arc::default(),
+                started: false.into(),
+                starting: Event::new(),
+                outbox: Default::default(),
+                keeper: Default::default(),
+                wakes: Default::default(),
+                recent: Default::default(),
+            }
+        });
+        let tasks = vec![
+            Task::spawn(remote.clone().follow_log()),
+            Task::spawn(remote.clone().deliver()),
+            Task::spawn(remote.clone().keep_leases()),
+        ];
+        (remote, tasks)
+    }
+
+    fn key(&self, name: &str) -> String {
+        [&self.prefix, name].concat()
+    }
+
+    fn tell(&self, news: impl FnOnce(&dyn Audience)) {
+        if let Some(audience) = self.audience.upgrade() {
+            news(&*audience);
+        }
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.clock.now() < self.current_until.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.is_current() && self.link.all_up()
+    }
+
+    pub(crate) fn has_started(&self) -> bool {
+        self.started.load(Ordering::SeqCst)
+    }
+
+    pub(crate) async fn started(&self) {
+        let starting = self.starting.listen();
+        if !self.has_started() {
+            starting.await;
+        }
+    }
+
+    /// Lets a process's first reads share their loads, if Redis answers in time.
+    pub(crate) async fn wait_for_start(self: &Arc<Self>, budget: &mut Budget) {
+        let remote = self.clone();
+        let wait = async move { or(remote.started(), clock::sleep(remote.timeout)).await };
+        self.run(budget, wait).await;
+        if self.is_connected() {
+            *budget = Budget(budget.0.max(self.timeout));
+        }
+    }
+
+    /// Runs `work` to its end on our own thread, and waits for it as long as `budget` lasts. The
+    /// time is taken there, so a caller that is slow to be polled is not charged for it.
+    async fn run<T: Send + 'static>(
+        &self,
+        budget: &mut Budget,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
+        let (reply, replied) = oneshot::channel();
+        let patience = budget.0;
+        runtime::own().spawn(async move {
+            let began = Instant::now();
+            let mut work = std::pin::pin!(work);
+            let output = tokio::time::timeout(patience, &mut work).await.ok();
+            let late = output.is_none();
+            let _ = reply.send((output, began.elapsed()));
+            if late {
+                work.await;
+            }
+        });
+        let (output, took) = replied.await.ok()?;
+        budget.0 = budget.0.saturating_sub(took);
+        output
+    }
+}
+
+/// Never zero, and unaffected by an application that seeds its own random numbers.
+fn unique() -> u64 {
+    use std::hash::{BuildHasher, RandomState};
+    RandomState::new().hash_one(()).max(1)
+}

@@ -1,0 +1,152 @@
+//! One cache's part of Redis, and the generations that its entries must match.
+//!
+//! The namespace, each cache and each tag has a random generation in Redis. An entry holds a digest
+//! of those it was loaded under, so deleting one key invalidates them all, and a generation that
+//! went missing can only cause a miss.
+//!
+//! The first two would make one hot key of every hit, so a node that follows the log remembers
+//! them until the cache is cleared.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::envelope::Schema;
+use super::names::{self, Target};
+use super::{Remote, unique};
+use crate::clock::Millis;
+use crate::config::Policy;
+use crate::link::{Command, Fault, Reply, Script, Value};
+use crate::tags::{Era, Validity};
+
+static GENERATION: Script = Script::new(include_str!("lua/generation.lua"));
+
+const GENERATION_MAGIC: &str = "SW1:";
+
+/// A generation outlives its entries by this much.
+const TAG_MARGIN: Millis = 1_000;
+const CACHE_MARGIN: Millis = 60_000;
+
+/// A flood of absent keys leaves about this many in Redis for each node and cache.
+const ABSENT_KEYS: u32 = 4_096;
+
+pub(crate) struct Shelf {
+    pub remote: Arc<Remote>,
+    cache: String,
+    /// The names of the namespace's generation and the cache's.
+    pub(super) generation_names: [String; 2],
+    pub(super) schema: Schema,
+    longest_life: Millis,
+    absent_ttl: Millis,
+    remembered: Mutex<Option<Remembered>>,
+    /// When the present window ends, and how many absent keys were stored in it.
+    absent_window: Mutex<(Millis, u32)>,
+}
+
+#[derive(Clone, Copy)]
+struct Remembered {
+    era: Era,
+    digest: u64,
+    /// Until then, the keys' expiry covers any new entry.
+    covers_until: Millis,
+}
+
+/// Where one entry lives, and what it depends on.
+pub(crate) struct Address {
+    pub(super) name: String,
+    pub(super) tags: SmallVec<[String; 1]>,
+    pub(super) era: Era,
+}
+
+/// Folds a reply's generation into `digest`. `None` if it is missing or garbage.
+pub(super) fn mix(digest: u64, reply: &Result<Reply, Fault>) -> Option<u64> {
+    match reply {
+        Ok(Reply { value: Value::Bytes(bytes), .. })
+            if bytes.starts_with(GENERATION_MAGIC.as_bytes()) =>
+        {
+            Some(xxh3_64_with_seed(bytes, digest))
+        }
+        _ => None,
+    }
+}
+
+impl Shelf {
+    pub(crate) fn new(
+        remote: Arc<Remote>,
+        cache: &str,
+        policy: &Policy,
+        fingerprint: u64,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            remote,
+            cache: cache.into(),
+            generation_names: [names::EVERYTHING.into(), Target::Cache(cache.into()).to_string()],
+            schema: Schema { version: policy.version, fingerprint },
+            longest_life: policy.ttl + policy.stale,
+            absent_ttl: policy.absent_ttl,
+            remembered: Mutex::default(),
+            absent_window: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn address(&self, key: &str, validity: &Validity) -> Arc<Address> {
+        Arc::new(Address {
+            name: Target::Entry { cache: self.cache.as_str().into(), key: key.into() }.to_string(),
+            tags: validity.tag_names().map(|tag| Target::Tag(tag.into()).to_string()).collect(),
+            era: validity.era,
+        })
+    }
+
+    /// The digest of the namespace's and the cache's generations, for entries at `addresses`.
+    /// `storing` asks that their keys also outlive a new entry.
+    pub(super) fn remembered<'a>(
+        &self,
+        mut addresses: impl Iterator<Item = &'a Address>,
+        storing: bool,
+    ) -> Option<u64> {
+        let known = (*self.remembered.lock())?;
+        let usable = self.remote.is_current()
+            && addresses.all(|address| address.era == known.era)
+            && (!storing || self.remote.clock.now() < known.covers_until);
+        usable.then_some(known.digest)
+    }
+
+    /// Digests the replies for `generation_names`. `extended` is when they were sent, if they were
+    /// captures.
+    pub(super) fn remember(
+        &self,
+        era: Era,
+        replies: &[Result<Reply, Fault>],
+        extended: Option<Millis>,
+    ) -> Option<u64> {
+        let digest = replies.iter().try_fold(0, mix);
+        let covers_until = extended.map_or(0, |sent| sent + CACHE_MARGIN / 2);
+        *self.remembered.lock() = digest.map(|digest| Remembered { era, digest, covers_until });
+        digest
+    }
+
+    pub(super) fn capture_own(&self) -> impl Iterator<Item = Command> {
+        self.generation_names.iter().map(|name| self.capture(name, CACHE_MARGIN))
+    }
+
+    pub(super) fn capture_tag(&self, name: &str) -> Command {
+        self.capture(name, TAG_MARGIN)
+    }
+
+    fn capture(&self, name: &str, margin: Millis) -> Command {
+        Command::script(&GENERATION, &self.remote.key(name))
+            .arg(format!("{GENERATION_MAGIC}{:016x}", unique()))
+            .arg(self.longest_life + margin)
+    }
+
+    pub(super) fn has_room_for_absent(&self, now: Millis) -> bool {
+        let (ends, stored) = &mut *self.absent_window.lock();
+        if now >= *ends {
+            (*ends, *stored) = (now + self.absent_ttl, 0);
+        }
+        *stored = stored.saturating_add(1);
+        *stored <= ABSENT_KEYS
+    }
+}
