@@ -14,6 +14,9 @@ use crate::call::Call;
 use crate::write::Evictions;
 use crate::{Seawall, Served};
 
+const STACK_NEEDED: usize = 256 << 10;
+const STACK_ADDED: usize = 4 << 20;
+
 #[derive(Clone, Default)]
 pub(crate) struct Context {
     /// Stands in for the process-wide default.
@@ -77,7 +80,12 @@ impl Context {
             }
         }
         let _restore = Restore(replace(Some(self.clone())));
-        work()
+        if self.loading.as_ref().is_some_and(|call| call.is_nested()) {
+            // The read path's frames must not overflow a recursion that fitted without the cache.
+            stacker::maybe_grow(STACK_NEEDED, STACK_ADDED, work)
+        } else {
+            work()
+        }
     }
 
     pub(crate) fn around<F>(self: Arc<Self>, future: F) -> Within<F> {
