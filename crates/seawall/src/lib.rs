@@ -44,10 +44,11 @@ pub use served::Served;
 pub use stats::Stats;
 pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
 
-/// What the attributes expand to. Not part of the public API.
+/// What the attributes expand to, and what the `seawall` command needs. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::failure::{Errors, Failure, is_outage};
+    pub use crate::link::RawRedis;
     pub use crate::outcome::Shape;
     pub use crate::read::{Batch, Loader, Miss, Single};
     pub use crate::write::Evictions;

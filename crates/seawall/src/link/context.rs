@@ -28,6 +28,7 @@ pub(super) struct Context {
     pub doubted: Event,
     /// The latest heartbeat first.
     offsets: Mutex<VecDeque<(Term, i64)>>,
+    last_trouble: Mutex<Option<String>>,
 }
 
 impl Context {
@@ -45,6 +46,7 @@ impl Context {
             changed: Event::new(),
             doubted: Event::new(),
             offsets: Mutex::default(),
+            last_trouble: Mutex::default(),
         }
     }
 
@@ -68,6 +70,17 @@ impl Context {
 
     pub fn too_slow(&self) -> Cause {
         format!("no answer within {:?} (option `redis_timeout`)", self.timeout)
+    }
+
+    pub fn note_trouble(&self, address: &Address, cause: &Cause) {
+        let is_only_host = self.url.hosts == std::slice::from_ref(address);
+        let trouble = if is_only_host { cause.clone() } else { format!("{address}: {cause}") };
+        *self.last_trouble.lock() = Some(trouble);
+    }
+
+    /// Why some server was last found unusable.
+    pub fn last_trouble(&self) -> Option<String> {
+        self.last_trouble.lock().clone()
     }
 
     pub fn announce_change(&self) {

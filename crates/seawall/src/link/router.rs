@@ -41,6 +41,11 @@ impl Routes {
         slots.contains(&slot).then_some(shard)
     }
 
+    /// Once for each range of slots.
+    pub fn shards(&self) -> impl Iterator<Item = &Arc<Shard>> {
+        self.ranges.iter().map(|(_, shard)| shard)
+    }
+
     /// False while no primary is known.
     pub fn all(&self, test: impl Fn(&Shard) -> bool) -> bool {
         !self.ranges.is_empty() && self.ranges.iter().all(|(_, shard)| test(shard))

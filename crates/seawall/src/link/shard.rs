@@ -181,6 +181,7 @@ impl Supervisor {
     }
 
     fn go_down(&mut self, cause: Cause) {
+        self.context.note_trouble(&self.shard.address, &cause);
         self.shard.set(None, self.shard.term());
         self.context.doubt_routes();
         if self.trouble.as_ref() != Some(&cause) {

@@ -83,6 +83,7 @@ impl<S: Survey> Informant<S> {
         loop {
             let Err(cause) = self.keep_asking().await;
             let address = &self.server;
+            self.router.context.note_trouble(address, &cause);
             // A primary's troubles are logged by its supervisor.
             let is_primary = self.router.any_shard(|shard| shard.address == *address);
             if !is_primary && self.trouble.as_ref() != Some(&cause) {
