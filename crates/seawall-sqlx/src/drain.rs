@@ -51,7 +51,9 @@ impl Drain {
     }
 
     async fn drain(&mut self, backlog: &Backlog) -> Result<Pass, Error> {
-        let Some(watch) = self.outbox.feed.find(&backlog.view).cloned() else { return Ok(Pass::Done) };
+        let Some(watch) = self.outbox.feed.find(&backlog.view).cloned() else {
+            return Ok(Pass::Done);
+        };
         let collapses = backlog.holds_a_clear || backlog.rows > MOST_KEYS;
         let mut session = Session::open(&*self.pool).await?;
         let rows = if collapses {
@@ -97,12 +99,15 @@ impl Drain {
         let mut evictions = Evictions::new();
         for key in keys {
             // It runs the user's code, whose panic must not end the feed.
-            let add = AssertUnwindSafe(|| watch.view.target.add(&RowKey::decode(key)?, &mut evictions));
+            let add =
+                AssertUnwindSafe(|| watch.view.target.add(&RowKey::decode(key)?, &mut evictions));
             match catch_unwind(add).unwrap_or(Err(Unreadable::Value)) {
                 Ok(()) | Err(Unreadable::Null) => {}
                 Err(error) => {
                     if self.warned.insert(watch.id.clone()) {
-                        tracing::warn!("{watch} met {error}, so it is cleared; further clears are only counted");
+                        tracing::warn!(
+                            "{watch} met {error}, so it is cleared; further clears are only counted"
+                        );
                     }
                     return None;
                 }

@@ -140,7 +140,9 @@ impl Feed {
         let name = &self.name;
         let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
         if !(1..=LONGEST_NAME).contains(&name.len()) || !name.bytes().all(is_plain) {
-            return Err(Error::Feed(format!("its name must have 1 to {LONGEST_NAME} of a-z, 0-9 and _")));
+            return Err(Error::Feed(format!(
+                "its name must have 1 to {LONGEST_NAME} of a-z, 0-9 and _"
+            )));
         }
         if self.poll_every.is_zero() {
             return Err(Error::Feed("`poll_every` must be more than zero".into()));
@@ -150,7 +152,11 @@ impl Feed {
         }
         let mut ids = HashSet::new();
         self.watches.iter().try_for_each(|watch| {
-            let checked = if ids.insert(&watch.id) { watch.validate(dialect) } else { Err("it is there twice".into()) };
+            let checked = if ids.insert(&watch.id) {
+                watch.validate(dialect)
+            } else {
+                Err("it is there twice".into())
+            };
             checked.map_err(|problem| Error::Feed(format!("{watch}: {problem}")))
         })
     }
@@ -179,9 +185,11 @@ impl Feed {
 
 impl Watch {
     fn new(table: Table, view: View) -> Self {
-        let watched = view.depends_on.as_ref().map_or("\u{1}".into(), |_| view.columns().join("\0"));
+        let watched =
+            view.depends_on.as_ref().map_or("\u{1}".into(), |_| view.columns().join("\0"));
         let schema = table.schema.as_deref().unwrap_or_default();
-        let definition = [schema, &table.name, &view.key.join("\0"), &watched, &view.label].join("\n");
+        let definition =
+            [schema, &table.name, &view.key.join("\0"), &watched, &view.label].join("\n");
         let id = format!("{:016x}", xxh3_64(definition.as_bytes()))[..VIEW_ID_DIGITS].to_owned();
         Self { id, table, view }
     }
@@ -189,15 +197,22 @@ impl Watch {
     fn validate(&self, dialect: Dialect) -> Result<(), String> {
         let Self { table, view, .. } = self;
         if table.schema.is_some() && dialect != Dialect::Postgres {
-            return Err("only PostgreSQL has `table_in`: connect to the table's own database".into());
+            return Err(
+                "only PostgreSQL has `table_in`: connect to the table's own database".into()
+            );
         }
         // What a backslash means depends on the session, and `$seawall` could end a function's body.
         let is_unfit = |name: &&str| {
-            name.is_empty() || name.contains("$seawall") || name.contains(|c: char| c == '\\' || c.is_control())
+            name.is_empty()
+                || name.contains("$seawall")
+                || name.contains(|c: char| c == '\\' || c.is_control())
         };
-        let mut names = view.columns().into_iter().chain([&*table.name]).chain(table.schema.as_deref());
+        let mut names =
+            view.columns().into_iter().chain([&*table.name]).chain(table.schema.as_deref());
         match names.find(is_unfit) {
-            Some(name) => Err(format!("the name {name:?} is empty, or has a backslash, a control character or `$seawall`")),
+            Some(name) => Err(format!(
+                "the name {name:?} is empty, or has a backslash, a control character or `$seawall`"
+            )),
             None => view.target.check(&view.key),
         }
     }

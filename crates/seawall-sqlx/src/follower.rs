@@ -56,7 +56,8 @@ impl Follower {
         }
 
         let board = Arc::new(Board::new(&feed.name));
-        let mut drain = Drain { pool: pool.share(), outbox, board: board.clone(), warned: HashSet::new() };
+        let mut drain =
+            Drain { pool: pool.share(), outbox, board: board.clone(), warned: HashSet::new() };
         Seawall::current()?.connected().await;
         drain.pass().await?;
         board.publish();

@@ -7,7 +7,10 @@ use crate::pool::Session;
 use crate::{Error, Feed};
 
 /// The views that lack a trigger, or the outbox to write to. A missing table or column is an error.
-pub(crate) async fn not_installed<'a>(feed: &'a Feed, session: &mut Session) -> Result<Vec<&'a Watch>, Error> {
+pub(crate) async fn not_installed<'a>(
+    feed: &'a Feed,
+    session: &mut Session,
+) -> Result<Vec<&'a Watch>, Error> {
     let sql = session.dialect.sql();
     if let Some(obstacle) = sql.obstacle()
         && !session.names(obstacle.query).await?.is_empty()
@@ -33,11 +36,15 @@ async fn check_columns(watch: &Watch, session: &mut Session) -> Result<(), Error
     let listed = session.names(sql.columns(table)).await?;
     if listed.is_empty() {
         let hint = if table.name.contains('.') { " (`table_in` takes a schema)" } else { "" };
-        return Err(Error::Schema(format!("{table} does not exist, or this user may not see it{hint}")));
+        return Err(Error::Schema(format!(
+            "{table} does not exist, or this user may not see it{hint}"
+        )));
     }
     let is_missing = |named: &&str| !listed.iter().any(|column| sql.is_same_column(column, named));
     match watch.view.columns().into_iter().find(is_missing) {
-        Some(column) => Err(Error::Schema(format!("{table} has no column {column:?}: it has {listed:?}"))),
+        Some(column) => {
+            Err(Error::Schema(format!("{table} has no column {column:?}: it has {listed:?}")))
+        }
         None => Ok(()),
     }
 }
@@ -54,7 +61,10 @@ pub(crate) async fn require_installed(feed: &Feed, session: &mut Session) -> Res
 }
 
 /// Every view that has been installed under the feed's name, by any build.
-pub(crate) async fn installed_views(feed: &Feed, session: &mut Session) -> Result<BTreeSet<String>, Error> {
+pub(crate) async fn installed_views(
+    feed: &Feed,
+    session: &mut Session,
+) -> Result<BTreeSet<String>, Error> {
     let objects = session.names(session.dialect.sql().view_objects().into()).await?;
     Ok(objects.iter().filter_map(|object| feed.view_of(object)).map(str::to_owned).collect())
 }
@@ -64,7 +74,8 @@ pub(crate) async fn warnings(feed: &Feed, session: &mut Session) -> Result<Vec<S
     let mut warnings = Vec::new();
     for watch in &feed.watches {
         for caveat in session.dialect.sql().caveats(feed, watch) {
-            if !warnings.contains(&caveat.message) && !session.names(caveat.query).await?.is_empty() {
+            if !warnings.contains(&caveat.message) && !session.names(caveat.query).await?.is_empty()
+            {
                 warnings.push(caveat.message);
             }
         }

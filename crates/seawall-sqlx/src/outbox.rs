@@ -63,7 +63,9 @@ impl Outbox {
 
     /// Fails for a user who may not delete, and on a read replica.
     pub(crate) async fn check_access(&self, session: &mut Session) -> Result<(), Error> {
-        self.send(session, "delete from", self.dialect.sql().delete(&self.feed, "", "0")).await.map(drop)
+        self.send(session, "delete from", self.dialect.sql().delete(&self.feed, "", "0"))
+            .await
+            .map(drop)
     }
 
     /// Only for this build's views. The rest is left to the builds that know it.
@@ -80,17 +82,32 @@ impl Outbox {
         rows.into_iter().map(backlog).collect()
     }
 
-    pub(crate) async fn read_keys(&self, session: &mut Session, view: &str) -> Result<Vec<Row>, Error> {
+    pub(crate) async fn read_keys(
+        &self,
+        session: &mut Session,
+        view: &str,
+    ) -> Result<Vec<Row>, Error> {
         self.read(session, view, "row_key", KEYS_AT_A_TIME).await
     }
 
     /// With keys cut to the one character that tells a marker.
-    pub(crate) async fn read_ids(&self, session: &mut Session, view: &str) -> Result<Vec<Row>, Error> {
+    pub(crate) async fn read_ids(
+        &self,
+        session: &mut Session,
+        view: &str,
+    ) -> Result<Vec<Row>, Error> {
         self.read(session, view, "SUBSTR(row_key, 1, 1)", IDS_AT_A_TIME).await
     }
 
-    async fn read(&self, session: &mut Session, view: &str, key: &str, limit: usize) -> Result<Vec<Row>, Error> {
-        let filter = format!("{} ORDER BY {}.id LIMIT {limit}", self.waiting(view), self.feed.outbox());
+    async fn read(
+        &self,
+        session: &mut Session,
+        view: &str,
+        key: &str,
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        let filter =
+            format!("{} ORDER BY {}.id LIMIT {limit}", self.waiting(view), self.feed.outbox());
         let rows = self.select(session, ["id", "noted_at", key], &filter).await?;
         let row = |[id, noted_at, key]: [String; 3]| {
             Ok(Row { position: Position { id: number(&id)?, noted_at: number(&noted_at)? }, key })
@@ -99,13 +116,19 @@ impl Outbox {
     }
 
     /// For rows that have been delivered. False if other nodes had deleted them all.
-    pub(crate) async fn finish(&mut self, session: &mut Session, view: &str, rows: &[Row]) -> Result<bool, Error> {
+    pub(crate) async fn finish(
+        &mut self,
+        session: &mut Session,
+        view: &str,
+        rows: &[Row],
+    ) -> Result<bool, Error> {
         if !self.dialect.has_one_writer() {
             return self.delete(session, view, rows).await;
         }
         let passed = self.passed.entry(view.into()).or_default();
         for Row { position, .. } in rows {
-            *passed = Position { id: position.id, noted_at: position.noted_at.max(passed.noted_at) };
+            *passed =
+                Position { id: position.id, noted_at: position.noted_at.max(passed.noted_at) };
         }
         self.passed_rows += rows.len();
         self.last_passed = Instant::now();
@@ -126,7 +149,10 @@ impl Outbox {
     async fn delete_passed(&mut self, session: &mut Session) -> Result<(), Error> {
         let outbox = self.feed.outbox();
         for view in self.passed.keys() {
-            let sql = format!("DELETE FROM {outbox} WHERE view_id = '{view}' AND NOT {}", self.waiting(view));
+            let sql = format!(
+                "DELETE FROM {outbox} WHERE view_id = '{view}' AND NOT {}",
+                self.waiting(view)
+            );
             self.send(session, "delete from", sql).await?;
         }
         self.passed.clear();
@@ -160,12 +186,19 @@ impl Outbox {
     /// The condition for a view's undelivered rows.
     fn waiting(&self, view: &str) -> String {
         match self.passed.get(view) {
-            Some(Position { id, noted_at }) => format!("(view_id = '{view}' AND (id > {id} OR noted_at > {noted_at}))"),
+            Some(Position { id, noted_at }) => {
+                format!("(view_id = '{view}' AND (id > {id} OR noted_at > {noted_at}))")
+            }
             None => format!("view_id = '{view}'"),
         }
     }
 
-    async fn select<const N: usize>(&self, session: &mut Session, columns: [&str; N], filter: &str) -> Result<Vec<[String; N]>, Error> {
+    async fn select<const N: usize>(
+        &self,
+        session: &mut Session,
+        columns: [&str; N],
+        filter: &str,
+    ) -> Result<Vec<[String; N]>, Error> {
         let columns = columns.map(|column| self.dialect.sql().text(column)).join(", ");
         let sql = format!("SELECT {columns} FROM {} WHERE {filter}", self.feed.outbox());
         let rows = self.send(session, "read", sql).await?.rows;

@@ -35,7 +35,11 @@ pub(crate) async fn uninstall(feed: &Feed, session: &mut Session) -> Result<(), 
     apply(session, &statements).await.map_err(failed_to(format!("drop {}", feed.outbox())))
 }
 
-async fn drop_views(feed: &Feed, session: &mut Session, is_unwanted: impl Fn(&str) -> bool) -> Result<(), Error> {
+async fn drop_views(
+    feed: &Feed,
+    session: &mut Session,
+    is_unwanted: impl Fn(&str) -> bool,
+) -> Result<(), Error> {
     let mut views = inspect::installed_views(feed, session).await?;
     views.retain(|view| is_unwanted(view));
     for view in views {
@@ -58,7 +62,8 @@ async fn apply(session: &mut Session, statements: &[String]) -> sqlx::Result<()>
         };
         match result {
             Err(sqlx::Error::Database(error))
-                if attempt < ATTEMPTS && error.code().is_some_and(|code| WORTH_A_RETRY.contains(&&*code)) => {}
+                if attempt < ATTEMPTS
+                    && error.code().is_some_and(|code| WORTH_A_RETRY.contains(&&*code)) => {}
             result => return result.and(restored),
         }
         tokio::time::sleep(Duration::from_millis(fastrand::u64(20..100)) * attempt).await;

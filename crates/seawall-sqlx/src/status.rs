@@ -54,7 +54,8 @@ impl Board {
 
     /// Logs a problem once, when it begins and when it ends.
     pub(crate) fn set_problem(&self, problem: Option<String>) {
-        let (feed, before) = (&self.feed, std::mem::replace(&mut self.state.lock().0.problem, problem.clone()));
+        let (feed, before) =
+            (&self.feed, std::mem::replace(&mut self.state.lock().0.problem, problem.clone()));
         match problem {
             _ if problem == before => {}
             Some(problem) => tracing::warn!(feed, problem, "the database is not being followed"),

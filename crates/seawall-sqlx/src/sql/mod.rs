@@ -106,7 +106,11 @@ impl Dialect {
         self == Self::Sqlite
     }
 
-    pub(crate) fn install<'a>(self, feed: &Feed, watches: impl IntoIterator<Item = &'a Watch>) -> Vec<String> {
+    pub(crate) fn install<'a>(
+        self,
+        feed: &Feed,
+        watches: impl IntoIterator<Item = &'a Watch>,
+    ) -> Vec<String> {
         let sql = self.sql();
         let mut statements = sql.create_outbox(feed);
         for watch in watches {
@@ -116,14 +120,21 @@ impl Dialect {
         statements
     }
 
-    pub(crate) fn uninstall<'a>(self, feed: &Feed, views: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    pub(crate) fn uninstall<'a>(
+        self,
+        feed: &Feed,
+        views: impl IntoIterator<Item = &'a String>,
+    ) -> Vec<String> {
         let triggers = views.into_iter().flat_map(|view| self.sql().drop_triggers(feed, view));
         triggers.chain(self.sql().drop_outbox(feed)).collect()
     }
 }
 
 fn note(feed: &Feed, view: &str, key: &str, now: &str) -> String {
-    format!("INSERT INTO {} (view_id, row_key, noted_at) VALUES ({view}, {key}, {now})", feed.outbox())
+    format!(
+        "INSERT INTO {} (view_id, row_key, noted_at) VALUES ({view}, {key}, {now})",
+        feed.outbox()
+    )
 }
 
 fn quoted(name: &str, quote: &str) -> String {
@@ -148,7 +159,11 @@ fn concerns(watch: &Watch, differs: impl Fn(&str) -> String) -> String {
 }
 
 /// The row's `row_key`, given the expression for one column and the way to join them with commas.
-fn row_key(watch: &Watch, cell: impl Fn(&str) -> String, join: impl Fn(Vec<String>) -> String) -> String {
+fn row_key(
+    watch: &Watch,
+    cell: impl Fn(&str) -> String,
+    join: impl Fn(Vec<String>) -> String,
+) -> String {
     let cells: Vec<_> = watch.view.key.iter().map(|column| cell(column)).collect();
     if cells.is_empty() { "'-'".into() } else { join(cells) }
 }

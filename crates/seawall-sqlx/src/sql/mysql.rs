@@ -102,7 +102,10 @@ END"
         let set = |variable: &str, row: &str| format!("SET {variable} = {};", key(watch, row));
         // A collation can hide a change from the first test, and a float's rounding from the second.
         let concerned = concerns(watch, |column| {
-            format!("NOT (OLD.{0} <=> NEW.{0} AND CAST(OLD.{0} AS BINARY) <=> CAST(NEW.{0} AS BINARY))", name(column))
+            format!(
+                "NOT (OLD.{0} <=> NEW.{0} AND CAST(OLD.{0} AS BINARY) <=> CAST(NEW.{0} AS BINARY))",
+                name(column)
+            )
         });
         let (old, new) = (set("old_key", "OLD"), set("new_key", "NEW"));
         let both = format!("IF {concerned} THEN\n      {old}\n      {new}\n    END IF;");
@@ -132,7 +135,9 @@ END",
     }
 
     fn briefly(&self, statements: &str) -> String {
-        format!("SET @seawall_wait = @@lock_wait_timeout, SESSION lock_wait_timeout = 1;\n{statements}")
+        format!(
+            "SET @seawall_wait = @@lock_wait_timeout, SESSION lock_wait_timeout = 1;\n{statements}"
+        )
     }
 
     fn restore_session(&self) -> Option<&'static str> {
@@ -198,6 +203,9 @@ END",
 
     fn delete(&self, feed: &Feed, _: &str, ids: &str) -> String {
         // Left to itself, the planner scans a small table and waits at each uncommitted row.
-        format!("DELETE {0} FROM {0} FORCE INDEX (PRIMARY) WHERE id IN ({ids}) AND fence = 0", feed.outbox())
+        format!(
+            "DELETE {0} FROM {0} FORCE INDEX (PRIMARY) WHERE id IN ({ids}) AND fence = 0",
+            feed.outbox()
+        )
     }
 }

@@ -51,7 +51,9 @@ impl Postgres {
         let (view, clear) = (literal(&watch.id), literal(CLEAR));
         let (old_key, new_key) = (key(watch, "OLD"), key(watch, "NEW"));
         // Comparing stored bytes needs no equality operator, and no collation hides a change from it.
-        let concerned = concerns(watch, |column| format!("record_image_ne(ROW(OLD.{0}), ROW(NEW.{0}))", name(column)));
+        let concerned = concerns(watch, |column| {
+            format!("record_image_ne(ROW(OLD.{0}), ROW(NEW.{0}))", name(column))
+        });
         let note_key = note(feed, &view, "one_key", self.now());
         let note_clear = note(feed, &view, &clear, self.now());
         format!(
@@ -119,7 +121,8 @@ END $seawall$"
     }
 
     fn create_triggers(&self, feed: &Feed, watch: &Watch) -> Vec<String> {
-        let (outbox, stem, function) = (feed.outbox(), feed.object(&watch.id), self.function(feed, watch));
+        let (outbox, stem, function) =
+            (feed.outbox(), feed.object(&watch.id), self.function(feed, watch));
         let table = literal(&qualified(&watch.table));
         // Partitions inherit row triggers, but not those for TRUNCATE.
         vec![format!(
@@ -200,11 +203,17 @@ END $seawall$"
                 ),
             },
             Caveat {
-                query: format!("SELECT ''::text FROM pg_inherits JOIN pg_class ON oid = inhparent WHERE oid = {oid} AND relkind = 'r'"),
-                message: format!("other tables inherit from {table}, and their rows do not fire its triggers: follow them too"),
+                query: format!(
+                    "SELECT ''::text FROM pg_inherits JOIN pg_class ON oid = inhparent WHERE oid = {oid} AND relkind = 'r'"
+                ),
+                message: format!(
+                    "other tables inherit from {table}, and their rows do not fire its triggers: follow them too"
+                ),
             },
             Caveat {
-                query: format!("SELECT ''::text FROM pg_trigger WHERE tgrelid = {oid} AND tgname = '{stem}_write' AND tgenabled = 'O'"),
+                query: format!(
+                    "SELECT ''::text FROM pg_trigger WHERE tgrelid = {oid} AND tgname = '{stem}_write' AND tgenabled = 'O'"
+                ),
                 message: format!(
                     "logical replication and sessions with session_replication_role = replica skip the \
                      triggers on {table}: have its owner run the feed's SQL"

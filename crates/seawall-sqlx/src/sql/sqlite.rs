@@ -16,7 +16,9 @@ fn name(name: &str) -> String {
 fn key(watch: &Watch, row: &str) -> String {
     let cell = |column: &str| {
         let value = format!("{row}.{}", name(column));
-        format!("CASE WHEN {value} IS NULL THEN '-' ELSE hex(substr(CAST({value} AS BLOB), 1, {CUT_AT})) END")
+        format!(
+            "CASE WHEN {value} IS NULL THEN '-' ELSE hex(substr(CAST({value} AS BLOB), 1, {CUT_AT})) END"
+        )
     };
     row_key(watch, cell, |cells| cells.join("\n      || ',' || "))
 }
@@ -48,14 +50,19 @@ END"
     }
 
     fn create_triggers(&self, feed: &Feed, watch: &Watch) -> Vec<String> {
-        let (outbox, stem, table) = (feed.outbox(), feed.object(&watch.id), name(&watch.table.name));
+        let (outbox, stem, table) =
+            (feed.outbox(), feed.object(&watch.id), name(&watch.table.name));
         let (view, clear, now) = (literal(&watch.id), literal(CLEAR), self.now());
         let concerned = concerns(watch, |column| {
-            format!("OLD.{0} IS NOT NEW.{0} COLLATE BINARY OR typeof(OLD.{0}) <> typeof(NEW.{0})", name(column))
+            format!(
+                "OLD.{0} IS NOT NEW.{0} COLLATE BINARY OR typeof(OLD.{0}) <> typeof(NEW.{0})",
+                name(column)
+            )
         });
         let trigger = |(event, rows): (&&str, &[&str])| {
             let when = if rows.len() > 1 { format!("\nWHEN {concerned}") } else { String::new() };
-            let keys = list(rows, "\n    UNION ", |row| format!("SELECT {} AS one_key", key(watch, row)));
+            let keys =
+                list(rows, "\n    UNION ", |row| format!("SELECT {} AS one_key", key(watch, row)));
             format!(
                 "CREATE TRIGGER IF NOT EXISTS {stem}_{event} AFTER {} ON {table}{when}
 BEGIN

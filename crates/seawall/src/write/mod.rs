@@ -3,6 +3,7 @@
 mod backlog;
 mod eviction;
 mod put;
+mod relay;
 
 use std::fmt;
 use std::mem::take;
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 pub(crate) use self::backlog::{Settling, finish_settling, resend_early_invalidations};
 use self::eviction::Eviction;
 pub(crate) use self::put::put;
+pub use self::relay::{misses_the_fleet, scoped_handle};
 use crate::context::{self, Context};
 use crate::key::{Key, Value};
 use crate::remote::Ticket;
@@ -103,7 +105,8 @@ impl Evictions {
         self.dispatch(true)
     }
 
-    pub(crate) fn send_once(&mut self) -> Invalidation {
+    /// Invalidates now, and not again.
+    pub fn send_once(&mut self) -> Invalidation {
         self.dispatch(false)
     }
 
