@@ -124,6 +124,8 @@ impl<K: Key, V: Value> CacheBuilder<K, V> {
         batch_size: u32 => batch_size;
         /// How long a batch read waits for other callers' misses, to load them together. Default: never.
         merge: Duration => merge;
+        /// How many "absent" answers a minute one [`caller`](crate::caller) may get. Default: 600.
+        miss_budget: u32 => miss_budget;
         /// Which loads go first, and which are shed first.
         priority: Priority => priority;
         /// The database that it loads from. Caches of one source share a ceiling.

@@ -5,11 +5,13 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use smallvec::smallvec;
 
 use crate::builder::Spec;
 use crate::context::{self, Context};
 use crate::failure::Failure;
+use crate::filter::Attachment;
 use crate::key::{Key, Value};
 use crate::node::Member;
 use crate::outcome::conclude;
@@ -42,6 +44,8 @@ struct Inner<K, V> {
     store: OnceLock<Arc<Store<K, V>>>,
     /// On the default from before `install`, which then switches it off.
     early_store: OnceLock<Arc<Store<K, V>>>,
+    /// The filter of `early_store`, until `store` takes it.
+    early_filter: Mutex<Option<Attachment<K>>>,
     has_own_handle: bool,
     spec: Arc<Spec<K, V>>,
 }
@@ -58,7 +62,8 @@ impl<K: Key, V: Value> Cache<K, V> {
         let store = handle.map(|handle| handle.node().store(&spec)).transpose()?;
         let (has_own_handle, store) =
             (store.is_some(), store.map(OnceLock::from).unwrap_or_default());
-        Ok(Self(Arc::new(Inner { store, early_store: OnceLock::new(), has_own_handle, spec })))
+        let (early_store, early_filter) = Default::default();
+        Ok(Self(Arc::new(Inner { store, early_store, early_filter, has_own_handle, spec })))
     }
 
     /// The key's value. On a miss, one caller in the fleet runs its `loader`, inside its own call,
@@ -180,7 +185,7 @@ impl<K: Key, V: Value> Cache<K, V> {
             .unwrap_or_default()
     }
 
-    /// A local hit, or what is needed to go on down the read path.
+    /// A local hit, the filter's "absent", or what is needed to go on down the read path.
     #[doc(hidden)]
     #[inline]
     pub fn begin<Q: AsKey<K> + ?Sized>(
@@ -196,6 +201,7 @@ impl<K: Key, V: Value> Cache<K, V> {
             .filter(|_| !context::is_diverted());
         match plain.and_then(|store| store.hit(key, needs_value)) {
             Some(hit) => Ok(hit),
+            None if !needs_value && plain.is_some_and(|store| store.filters_out(key)) => Ok(None),
             None => self.begin_in_context(key, needs_value, plain.is_some()),
         }
     }
@@ -211,7 +217,8 @@ impl<K: Key, V: Value> Cache<K, V> {
         let store = self.store(context.handle.as_ref());
         if !looked
             && !context.bypasses_cache()
-            && let Some(hit) = store.as_ref().ok().and_then(|store| store.hit(key, needs_value))
+            && let Some(hit) =
+                store.as_ref().ok().and_then(|store| store.hit_or_filter(key, needs_value))
         {
             return Ok(hit);
         }
@@ -229,8 +236,11 @@ impl<K: Key, V: Value> Cache<K, V> {
         for key in keys {
             match usable.and_then(|store| store.hit(&key, false)) {
                 Some(hit) => hits.push((key, hit)),
-                None if seen.insert(key.clone()) => missing.push(key),
-                None => {}
+                None if !seen.insert(key.clone()) => {}
+                None if usable.is_some_and(|store| store.filters_out(&key)) => {
+                    hits.push((key, None))
+                }
+                None => missing.push(key),
             }
         }
         Miss { store, context, needs_value: false, keys: missing, hits }
@@ -248,7 +258,7 @@ impl<K: Key, V: Value> Cache<K, V> {
 
     /// The store that a call in the scope of `handle` uses.
     pub(crate) fn store(&self, handle: Option<&Seawall>) -> Result<Arc<Store<K, V>>, Error> {
-        let Inner { store, early_store, has_own_handle, spec } = &*self.0;
+        let Inner { store, early_store, has_own_handle, spec, .. } = &*self.0;
         if let Some(handle) = handle.filter(|_| !has_own_handle) {
             return handle.scoped_store(spec);
         }
@@ -261,7 +271,13 @@ impl<K: Key, V: Value> Cache<K, V> {
             return Ok(store.clone());
         }
         let new = node.store(spec)?;
-        Ok(slot.get_or_init(|| new).clone())
+        let store = slot.get_or_init(|| new);
+        self.move_filter_to(store);
+        Ok(store.clone())
+    }
+
+    pub(crate) fn early_filter(&self) -> &Mutex<Option<Attachment<K>>> {
+        &self.0.early_filter
     }
 
     pub(crate) fn id(&self) -> usize {

@@ -11,6 +11,7 @@ use std::task::Poll;
 use parking_lot::Mutex;
 
 use crate::call::Call;
+use crate::callers::Caller;
 use crate::write::Evictions;
 use crate::{Seawall, Served};
 
@@ -25,6 +26,8 @@ pub(crate) struct Context {
     pub transaction: Option<Arc<Mutex<Evictions>>>,
     pub uncached: bool,
     pub observer: Option<Arc<Mutex<Served>>>,
+    /// Whose miss budget the call spends.
+    pub caller: Option<Caller>,
     /// The call whose loader is running.
     pub loading: Option<Arc<Call>>,
 }
@@ -55,6 +58,12 @@ impl Context {
             .ok()
             .flatten()
             .unwrap_or_default()
+    }
+
+    /// Reads the current context, if there is one, without the cost of a copy.
+    #[inline]
+    pub(crate) fn peek(read: impl FnOnce(&Self)) {
+        let _ = CURRENT.try_with(|current| current.borrow().as_deref().map(read));
     }
 
     pub(crate) fn bypasses_cache(&self) -> bool {

@@ -19,6 +19,14 @@ pub enum Error {
         /// Which limit was reached, with the option that sets it.
         reason: String,
     },
+    /// The [`caller`](crate::caller) has asked for too many absent keys of late.
+    #[error(
+        "cache `{cache}` refused a load: this caller asked for too many absent keys (option `miss_budget`)"
+    )]
+    OverBudget {
+        /// The cache's name.
+        cache: String,
+    },
     /// The call, waits included, took longer than `timeout`.
     #[error("cache `{cache}` timed out after {} (option `timeout`)", format_duration(*.after))]
     TimedOut {
@@ -61,6 +69,7 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
             Error::Overloaded { .. } => io::ErrorKind::ResourceBusy,
+            Error::OverBudget { .. } => io::ErrorKind::QuotaExceeded,
             Error::TimedOut { .. } => io::ErrorKind::TimedOut,
             Error::Unavailable { .. } => io::ErrorKind::NotConnected,
             Error::Cycle { .. } => io::ErrorKind::Deadlock,

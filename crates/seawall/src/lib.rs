@@ -3,6 +3,7 @@
 mod builder;
 mod cache;
 mod call;
+mod callers;
 mod clock;
 mod codec;
 mod config;
@@ -10,6 +11,7 @@ mod context;
 mod entry;
 mod error;
 mod failure;
+mod filter;
 mod flight;
 mod guard;
 mod handle;
@@ -31,10 +33,12 @@ mod write;
 
 pub use builder::CacheBuilder;
 pub use cache::Cache;
+pub use callers::caller;
 pub use clock::Clock;
 pub use config::{Config, Priority};
 pub use context::{observe, uncached};
 pub use error::Error;
+pub use filter::{Filter, FilterBuild};
 pub use handle::{Seawall, install};
 pub use key::{AsKey, Key, Value};
 pub use local::Eviction;

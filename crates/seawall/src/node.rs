@@ -28,6 +28,11 @@ pub(crate) trait Member: Send + Sync {
     fn follows_the_fleet(&self) -> bool;
     fn forget_encoded(&self, key: &str);
     fn forget_all(&self);
+    fn add_tag_to_filter(&self, tag: &str);
+    /// Its filter may lack any key.
+    fn doubt_filter(&self);
+    /// Starts a scan, one for all the nodes that are told at once. False if it has no filter.
+    fn rebuild_filter(&self) -> bool;
     /// Frees some of the entries that have expired or were invalidated by a tag or a clear.
     fn sweep(&self);
     fn stats(&self) -> Stats;
@@ -162,8 +167,12 @@ impl Audience for Node {
                 self.member(cache).iter().for_each(|member| member.forget_all())
             }
             Target::Tag(tag) => {
+                self.members().iter().for_each(|(_, member)| member.add_tag_to_filter(tag));
                 self.tags.revoke(tag);
                 self.review_leases();
+            }
+            Target::Filter(cache) => {
+                self.member(cache).iter().for_each(|member| member.doubt_filter())
             }
             Target::Everything => self.lost_track(),
         }

@@ -23,6 +23,18 @@ pub struct Stats {
     pub unconfirmed: u64,
     /// "Absent" answers on the filter's word.
     pub filtered: u64,
+    /// Whether a filter is in use now. If not, every key passes.
+    pub filter_active: bool,
+    /// About how many keys the filter holds.
+    pub filter_keys: u64,
+    /// The filter's size.
+    pub filter_bytes: u64,
+    /// Times that this process read the filter's stream of keys.
+    pub filter_scans: u64,
+    /// Times that this process caught the filter lacking a row, and had it rebuilt.
+    pub filter_mistakes: u64,
+    /// Loads that were refused because their caller was over its miss budget.
+    pub over_budget: u64,
     /// Times that a loader ran. A batch is one load.
     pub loads: u64,
     /// Loads that returned an error.
@@ -56,7 +68,7 @@ impl Counter {
         self.0.fetch_add(1, Ordering::Relaxed)
     }
 
-    fn get(&self) -> u64 {
+    pub(crate) fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
 }
@@ -67,8 +79,24 @@ impl Counter {
 struct OwnCount(AtomicU64);
 
 #[derive(Default)]
+struct HotCounter(ThreadLocal<OwnCount>);
+
+impl HotCounter {
+    #[inline]
+    fn bump(&self) {
+        let count = &self.0.get_or_default().0;
+        count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.0.iter().map(|count| count.0.load(Ordering::Relaxed)).sum()
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Counters {
-    local_hits: ThreadLocal<OwnCount>,
+    local_hits: HotCounter,
+    filtered: HotCounter,
     rest: Box<Rest>,
 }
 
@@ -80,7 +108,7 @@ pub(crate) struct Rest {
     misses: Counter,
     stale: Counter,
     unconfirmed: Counter,
-    filtered: Counter,
+    pub over_budget: Counter,
     pub loads: Counter,
     pub failed_loads: Counter,
     pub shed: Counter,
@@ -101,16 +129,20 @@ impl std::ops::Deref for Counters {
 impl Counters {
     #[inline]
     pub(crate) fn local_hit(&self) {
-        let count = &self.local_hits.get_or_default().0;
-        count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        self.local_hits.bump();
     }
 
+    pub(crate) fn filtered(&self) -> u64 {
+        self.filtered.get()
+    }
+
+    #[inline]
     pub(crate) fn answered(&self, served: Served) {
         let counter = match served {
             Served::Local => return self.local_hit(),
             Served::Redis => &self.redis_hits,
             Served::Loaded | Served::Fallback => &self.misses,
-            Served::Filtered => &self.filtered,
+            Served::Filtered => return self.filtered.bump(),
             Served::Stale => &self.stale,
             Served::Unconfirmed => &self.unconfirmed,
         };
@@ -119,7 +151,7 @@ impl Counters {
 
     pub(crate) fn snapshot(&self, usage: Usage) -> Stats {
         Stats {
-            local_hits: self.local_hits.iter().map(|count| count.0.load(Ordering::Relaxed)).sum(),
+            local_hits: self.local_hits.get(),
             redis_hits: self.redis_hits.get(),
             misses: self.misses.get(),
             stale: self.stale.get(),
@@ -136,6 +168,8 @@ impl Counters {
             absent_entries: usage.absent_entries,
             bytes: usage.bytes,
             evictions: usage.evictions,
+            over_budget: self.over_budget.get(),
+            ..Stats::default()
         }
     }
 }

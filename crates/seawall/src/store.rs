@@ -1,14 +1,16 @@
 //! One cache on one node: its local tier, its flights, and its ties to Redis and to its source.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::builder::Spec;
+use crate::callers::Callers;
 use crate::clock::{Millis, millis};
 use crate::codec::{Codec, CodecError, Payload};
 use crate::config::Policy;
 use crate::entry::{Entry, Life, Verdict};
+use crate::filter::Attached;
 use crate::flight::{Ending, Flights, Lead};
 use crate::guard::Guard;
 use crate::key::{Key, Value};
@@ -40,6 +42,8 @@ pub(crate) struct Store<K, V> {
     /// The last load ended in an outage or a timeout.
     pub failing: AtomicBool,
     pub shared: Option<Shared<K, V>>,
+    pub filter: OnceLock<Attached<K, V>>,
+    pub callers: Callers,
 }
 
 pub(crate) struct Shared<K, V> {
@@ -106,6 +110,8 @@ impl<K: Key, V: Value> Store<K, V> {
             guard: node.guard(&policy),
             failing: false.into(),
             shared,
+            filter: OnceLock::new(),
+            callers: Callers::new(policy.miss_budget, node.settings.clock.clone()),
             policy,
         })
     }
@@ -222,6 +228,7 @@ impl<K: Key, V: Value> Store<K, V> {
         found: &Found<V>,
         bytes: Option<u64>,
     ) -> bool {
+        self.screen().inspect(|screen| screen.learn(key, found.value.is_some(), found.born));
         let life = self.life(found.spans, found.born);
         // Cloned and weighed outside the key's lock.
         let kept = bytes
@@ -271,13 +278,11 @@ impl<K: Key, V: Value> Store<K, V> {
         act: impl FnOnce(&Shelf, &Target) -> T,
     ) -> Option<T> {
         let Shared { shelf, codec } = self.shared.as_ref()?;
-        Some(act(
-            shelf,
-            &Target::Entry {
-                cache: self.spec.name.as_str().into(),
-                key: codec.encode_key(key).ok()?.into(),
-            },
-        ))
+        // Unchecked: a key that cannot be cached must still reach other nodes' filters.
+        let mut text = Vec::new();
+        codec.write_key(key, &mut text).ok()?;
+        let key = str::from_utf8(&text).ok()?.into();
+        Some(act(shelf, &Target::Entry { cache: self.spec.name.as_str().into(), key }))
     }
 
     pub(crate) fn invalidate_all(&self) -> Option<Ticket> {
@@ -288,6 +293,7 @@ impl<K: Key, V: Value> Store<K, V> {
     }
 
     fn forget(&self, key: &K) {
+        self.screen().inspect(|screen| screen.add(key));
         let _outside_the_lock = self.local.postpone_drops();
         self.flights.detach(key, || self.local.remove(key));
     }
@@ -303,13 +309,27 @@ impl<K: Key, V: Value> Member for Store<K, V> {
     }
 
     fn forget_encoded(&self, key: &str) {
-        // A key that this build cannot read is one that it cannot hold.
-        if let Some(Ok(key)) = self.shared.as_ref().map(|shared| shared.codec.decode_key(key)) {
-            self.forget(&key);
+        match self.shared.as_ref().map(|shared| shared.codec.decode_key(key)) {
+            Some(Ok(key)) => self.forget(&key),
+            // This build cannot hold a key that it cannot read, but may know its row by another.
+            _ => self.doubt_filter(),
         }
     }
 
+    fn add_tag_to_filter(&self, tag: &str) {
+        self.screen().inspect(|screen| screen.add_tag(tag));
+    }
+
+    fn doubt_filter(&self) {
+        self.screen().inspect(|screen| screen.doubt());
+    }
+
+    fn rebuild_filter(&self) -> bool {
+        self.start_filter_rebuild()
+    }
+
     fn forget_all(&self) {
+        self.doubt_filter();
         self.era.fetch_add(1, Ordering::SeqCst);
         self.node.review_leases();
     }
@@ -321,6 +341,8 @@ impl<K: Key, V: Value> Member for Store<K, V> {
     }
 
     fn stats(&self) -> Stats {
-        self.counters.snapshot(self.local.usage())
+        let mut stats = self.counters.snapshot(self.local.usage());
+        self.screen().inspect(|screen| screen.describe(&mut stats));
+        stats
     }
 }

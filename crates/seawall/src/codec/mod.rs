@@ -56,6 +56,7 @@ pub(crate) struct Codec<K, V> {
     encode_key: fn(&K) -> Result<String>,
     write_key: fn(&K, &mut dyn io::Write) -> Result<()>,
     decode_key: fn(&str) -> Result<K>,
+    key_shape: fn() -> Shape,
     pack: fn(&V, &mut Packer) -> Result<()>,
     unpack: fn(&[u8]) -> Result<V>,
     digest: fn(&V) -> Result<u64>,
@@ -79,6 +80,7 @@ impl<K, V> Codec<K, V> {
             encode_key: key::encode,
             write_key: key::write,
             decode_key: key::decode,
+            key_shape: Shape::of::<K>,
             pack: |value, packer| walk(value, packer),
             unpack,
             digest: digest::digest,
@@ -146,6 +148,11 @@ impl<K, V> Codec<K, V> {
     /// A hash of `V`'s field names, variant names and types, but not of the types' names.
     pub(crate) fn fingerprint(&self) -> u64 {
         self.shape.fingerprint
+    }
+
+    /// The same for `K`.
+    pub(crate) fn key_fingerprint(&self) -> u64 {
+        (self.key_shape)().fingerprint
     }
 
     fn packed(&self, value: &V, max_bytes: u64) -> Result<Vec<u8>> {

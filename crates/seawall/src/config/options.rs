@@ -106,6 +106,7 @@ options! {
         priority: Priority = parse::choice;
         version: u32 = parse::count;
         batch_size: u32 = parse::count, positive;
+        miss_budget: u32 = parse::count, positive;
         ..limits: SourceOptions
     }
 }

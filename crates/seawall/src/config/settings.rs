@@ -31,6 +31,7 @@ pub(crate) struct Policy {
     pub priority: Priority,
     pub version: u32,
     pub batch_size: usize,
+    pub miss_budget: u32,
     pub source: String,
     /// Of that source.
     pub limits: Limits,
@@ -175,6 +176,7 @@ impl Settings {
             priority: cache.priority.unwrap_or_default(),
             version: cache.version.unwrap_or(0),
             batch_size: cache.batch_size.unwrap_or(500) as usize,
+            miss_budget: cache.miss_budget.unwrap_or(600),
             limits: self.limits.with(&cache.limits),
             source,
         })

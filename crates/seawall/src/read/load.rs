@@ -40,10 +40,17 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
     ) -> Result<(), Failure<E>> {
         let now = self.store.clock.now();
         let need = jobs.iter().map(|job| self.need(job.holds)).max().unwrap_or(Need::Recheck);
+        if self.is_over_budget(need) {
+            return self.refuse_caller(jobs);
+        }
         let permit = match self.admit(need, now).await {
             Ok(permit) => permit,
             Err(refusal) => return self.refused(jobs, need, refusal),
         };
+        // The loads ahead of it in the queue may have been the same caller's.
+        if self.is_over_budget(need) {
+            return self.refuse_caller(jobs);
+        }
 
         self.store.counters.loads.bump();
         let (call, born) = (self.call.clone(), self.store.clock.now());
@@ -53,6 +60,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         let context = Arc::new(Context {
             loading: Some(call.clone()),
             observer: None,
+            // Other callers may be waiting for this load.
+            caller: None,
             ..self.context.clone()
         });
         let load =
@@ -89,6 +98,16 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             Verdict::Gone if self.errors.refusable => Need::Value(self.deadline),
             Verdict::Gone => Need::Unconditional,
         }
+    }
+
+    fn is_over_budget(&self, need: Need) -> bool {
+        matches!(need, Need::Value(_)) && self.store.callers.has_overspent(&self.context)
+    }
+
+    /// Its waiters are other callers, so one of them takes the load over.
+    fn refuse_caller(&mut self, jobs: Many<Job<K, V>>) -> Result<(), Failure<E>> {
+        self.store.counters.over_budget.bump();
+        self.fall_back(jobs, None, Failure::Cache(Error::OverBudget { cache: self.name() }))
     }
 
     async fn admit(&mut self, need: Need, now: Millis) -> Result<Option<Permit>, Refusal> {

@@ -203,6 +203,9 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         if self.refresh != Refresh::Now {
             self.store.counters.answered(served);
         }
+        if value.is_none() && served != Served::Local {
+            self.store.callers.charge(&self.context);
+        }
         self.served = self.served.max(served);
         self.answers.push((key, value));
     }

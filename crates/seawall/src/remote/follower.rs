@@ -30,6 +30,7 @@ impl Remote {
         let mut progress = Progress::default();
         loop {
             let Err(fault) = self.follow_on_one_connection(&mut progress).await;
+            self.followed_until.store(0, Ordering::Release);
             self.finish_starting();
             if !std::mem::replace(&mut progress.failing, true) {
                 tracing::warn!(
@@ -117,7 +118,10 @@ impl Remote {
     }
 
     fn become_current(&self, as_of: Millis, progress: &mut Progress) {
-        self.current_until.store(as_of + self.max_lag - self.clock.error(), Ordering::Release);
+        let until = as_of + self.max_lag - self.clock.error();
+        *self.followed.lock() = progress.at;
+        self.current_until.store(until, Ordering::Release);
+        self.followed_until.store(until, Ordering::Release);
         self.finish_starting();
         if std::mem::take(&mut progress.failing) {
             tracing::info!("following the change log again");

@@ -2,8 +2,10 @@
 //!
 //! - `lookup` and `lease` serve the read path, one cache's `shelf` at a time.
 //! - `outbox` delivers this node's invalidations, and `follower` applies other nodes', through `log`.
+//! - `depot` holds a filter's snapshot.
 //! - `repair` redoes the deletes that a failover may have lost.
 
+mod depot;
 mod envelope;
 mod follower;
 mod keeper;
@@ -23,8 +25,10 @@ use std::time::{Duration, Instant};
 
 use event_listener::Event;
 use futures_lite::future::or;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+pub(crate) use self::depot::{Bookmark, Depot, Turn};
 pub(crate) use self::envelope::Body;
 pub(crate) use self::keeper::Holder;
 pub(crate) use self::lease::{Claim, Finish, Lease};
@@ -36,7 +40,7 @@ pub(crate) use self::wakes::Wake;
 use crate::Clock;
 use crate::clock::{self, Millis};
 use crate::config::Settings;
-use crate::link::{Link, RedisUrl};
+use crate::link::{Link, RedisUrl, Term};
 use crate::runtime::{self, Task};
 
 /// The local side of a node, which the Redis tier tells what other nodes did.
@@ -58,6 +62,10 @@ pub(crate) struct Remote {
     audience: Weak<dyn Audience>,
     /// Until then, this node has missed no invalidation older than `max_lag`.
     pub current_until: Arc<AtomicU64>,
+    /// The same, except that it ends as soon as reading the log fails.
+    pub followed_until: Arc<AtomicU64>,
+    /// The last record that this node has applied.
+    followed: Mutex<Option<(Term, log::Position)>>,
     /// The first attempt to reach Redis and its log has ended, either way.
     started: AtomicBool,
     starting: Event,
@@ -97,6 +105,8 @@ impl Remote {
                 max_lag: settings.max_lag,
                 audience,
                 current_until: Arc::default(),
+                followed_until: Arc::default(),
+                followed: Mutex::default(),
                 started: false.into(),
                 starting: Event::new(),
                 outbox: Default::default(),
@@ -178,7 +188,7 @@ impl Remote {
 }
 
 /// Never zero, and unaffected by an application that seeds its own random numbers.
-fn unique() -> u64 {
+pub(crate) fn unique() -> u64 {
     use std::hash::{BuildHasher, RandomState};
     RandomState::new().hash_one(()).max(1)
 }

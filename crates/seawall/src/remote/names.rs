@@ -17,9 +17,14 @@ pub(super) const LOG: &str = "log";
 /// generation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target<'a> {
-    Entry { cache: Cow<'a, str>, key: Cow<'a, str> },
+    Entry {
+        cache: Cow<'a, str>,
+        key: Cow<'a, str>,
+    },
     Cache(Cow<'a, str>),
     Tag(Cow<'a, str>),
+    /// A cache's filter, which has been caught wrong. It is only ever announced.
+    Filter(Cow<'a, str>),
     Everything,
 }
 
@@ -33,6 +38,7 @@ impl<'a> Target<'a> {
             }
             Some(("c", cache)) => Self::Cache(text(cache)?),
             Some(("t", tag)) => Self::Tag(text(tag)?),
+            Some(("f", cache)) => Self::Filter(text(cache)?),
             None if name == EVERYTHING => Self::Everything,
             _ => return None,
         })
@@ -41,7 +47,9 @@ impl<'a> Target<'a> {
     /// The next larger target, which stands in for many when a queue overflows.
     pub(super) fn widened(self) -> Self {
         match self {
-            Self::Entry { cache, .. } | Self::Cache(cache) => Self::Cache(cache),
+            Self::Entry { cache, .. } | Self::Cache(cache) | Self::Filter(cache) => {
+                Self::Cache(cache)
+            }
             Self::Tag(_) | Self::Everything => Self::Everything,
         }
     }
@@ -56,6 +64,7 @@ impl fmt::Display for Target<'_> {
             }
             Self::Cache(cache) => write!(f, "c:{}", escape(cache, IN_CACHE_NAMES)),
             Self::Tag(tag) => write!(f, "t:{}", escape(tag, IN_KEYS)),
+            Self::Filter(cache) => write!(f, "f:{}", escape(cache, IN_CACHE_NAMES)),
             Self::Everything => f.write_str(EVERYTHING),
         }
     }
@@ -76,6 +85,7 @@ mod tests {
             (entry("a=b", r#"{"é":"=%"}"#), r#"e:a%3Db=%7B"%C3%A9":"=%25"%7D"#),
             (Target::Cache("shop::product".into()), "c:shop::product"),
             (Target::Tag("user:{7}\n".into()), "t:user:%7B7%7D%0A"),
+            (Target::Filter("shop::product".into()), "f:shop::product"),
             (Target::Everything, "all"),
         ] {
             assert_eq!(target.to_string(), name);

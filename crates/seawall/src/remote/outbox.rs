@@ -132,6 +132,13 @@ impl Remote {
         self.pending_invalidations() == 0
     }
 
+    /// Whether all that was posted before this call is delivered, after `limit` at most.
+    pub(super) async fn deliver_earlier(&self, limit: Duration) -> bool {
+        let serial = self.outbox.pending.lock().serial();
+        self.outbox.wait(limit, |pending| pending.has_delivered_up_to(serial)).await;
+        self.outbox.pending.lock().has_delivered_up_to(serial)
+    }
+
     pub(super) fn can_reach(&self, name: &str) -> bool {
         self.link.all_up() || self.link.is_up(&self.key(name))
     }

@@ -113,6 +113,10 @@ impl Pending {
         }
     }
 
+    pub(super) fn has_delivered_up_to(&self, serial: Serial) -> bool {
+        self.items.values().all(|item| item.delivered >= serial)
+    }
+
     /// Whether the request was replaced by a wider one, which `status` does not follow.
     pub(super) fn was_widened(&self, serial: Serial) -> bool {
         serial <= self.overflowed_at

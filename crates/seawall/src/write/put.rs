@@ -35,9 +35,9 @@ pub(crate) async fn put<K: Key, V: Value, O: Shape<V>>(
         *value = found.value;
         if stored && in_doubt.list.iter().all(|eviction| note_if_early(&store.node, eviction)) {
             in_doubt.list.clear();
-            if let Some(ticket) =
-                store.with_target(&key, |shelf, target| shelf.remote.announce(target))
-            {
+            let ticket = store.with_target(&key, |shelf, target| shelf.remote.announce(target));
+            store.screen().inspect(|screen| screen.add(&key));
+            if let Some(ticket) = ticket {
                 ticket.delivered().await;
             }
         }

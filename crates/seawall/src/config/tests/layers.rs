@@ -30,6 +30,7 @@ fn defaults() {
         priority: Priority::Normal,
         version: 0,
         batch_size: 500,
+        miss_budget: 600,
         source: "default".into(),
         limits: Limits {
             max_loads: 32,
@@ -83,6 +84,7 @@ fn every_cache_option_reads_the_same_from_code_a_file_and_variables() {
         priority: Priority::Core,
         version: 7,
         batch_size: 8,
+        miss_budget: 600,
         source: "shop::product".into(),
         limits: Limits {
             max_loads: 9,
