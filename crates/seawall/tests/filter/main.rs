@@ -1,0 +1,10 @@
+//! Filters and the miss budget, on real Redis.
+
+mod budget;
+mod floods;
+mod outages;
+mod rebuilds;
+mod rig;
+mod set_up;
+mod sharing;
+mod writes;
