@@ -32,7 +32,7 @@ pub struct Args {
     /// How many nodes share Redis
     #[arg(long, value_name = "N", default_value_t = 3, requires = "redis", value_parser = value_parser!(u32).range(1..=32))]
     pub nodes: u32,
-    /// The most requests a second [default: 2000, or 200 with --database]
+    /// The most requests a second [default: 2000; 1000 with --redis; 200 with --database]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(20..=20_000))]
     pub rate: Option<u32>,
     /// How many queries the database gets at once [default: 100, or 10 with --database]

@@ -8,7 +8,7 @@ use crate::output::{count, millis};
 
 const WIDTH: f64 = 640.0;
 const HEIGHT: f64 = 300.0;
-const LEFT: f64 = 70.0;
+const LEFT: f64 = 84.0;
 const RIGHT: f64 = WIDTH - 20.0;
 const TOP: f64 = 66.0;
 const BOTTOM: f64 = HEIGHT - 28.0;

@@ -47,13 +47,7 @@ impl Database {
     pub async fn read(&self, key: &str) -> Result<Option<String>> {
         match &*self.source {
             Source::Sample(sample) => self.load(1, sample.read(key)).await,
-            Source::Own(own) => {
-                let paced = async {
-                    own.pace().await;
-                    own.read(key).await
-                };
-                self.load(1, paced).await
-            }
+            Source::Own(own) => self.load(1, own.read(key)).await,
         }
     }
 

@@ -9,6 +9,7 @@ mod database;
 mod figures;
 mod keys;
 mod own;
+mod pace;
 mod plain;
 mod redis;
 mod rehearsal;

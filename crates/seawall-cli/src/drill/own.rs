@@ -2,23 +2,23 @@
 //!
 //! Each engine has its own driver, as sqlx's `Any` refuses rows with dates, decimals or UUIDs.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 use futures_util::stream::BoxStream;
+use parking_lot::Mutex;
 use sqlx::pool::PoolOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{
     AssertSqlSafe, ColumnIndex, ConnectOptions, Connection, Decode, Either, Executor, MySql, Pool,
     Postgres, Row, SqlSafeStr, SqlStr, Sqlite, Statement, TypeInfo,
 };
-use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::keys::Keys;
+use super::pace::Pace;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 const LARGEST_RESULT: usize = 1 << 20;
@@ -33,9 +33,7 @@ const MYSQL_SESSION: &str = "SET SESSION TRANSACTION READ ONLY;
 pub struct Own {
     engine: Engine,
     query: SqlStr,
-    rate: usize,
-    /// When the latest queries began, `rate` of them at most.
-    starts: Mutex<VecDeque<Instant>>,
+    pace: Mutex<Pace>,
 }
 
 enum Engine {
@@ -55,9 +53,8 @@ impl Own {
     ) -> anyhow::Result<Self> {
         let query = AssertSqlSafe(query).into_sql_str();
         let engine = Engine::open(url.trim(), &query, keys, connections).await?;
-        let own = Self { engine, query, rate, starts: Mutex::default() };
+        let own = Self { engine, query, pace: Mutex::new(Pace::new(rate)) };
         for key in keys.0.iter().take(10) {
-            own.pace().await;
             let row = own.read(&key.text).await;
             let failed =
                 || format!("--query failed for the key `{}` (line {})", key.text, key.line);
@@ -80,17 +77,11 @@ impl Own {
         self.query.as_str()
     }
 
-    /// Waits until one more query keeps within the rate.
-    pub async fn pace(&self) {
-        let mut starts = self.starts.lock().await;
-        if starts.len() >= self.rate {
-            sleep_until(starts[0] + Duration::from_secs(1)).await;
-            starts.pop_front();
-        }
-        starts.push_back(Instant::now());
-    }
-
     pub async fn read(&self, key: &str) -> sqlx::Result<Option<String>> {
+        let turn = self.pace.lock().book(Instant::now());
+        if turn > Instant::now() {
+            sleep_until(turn).await;
+        }
         let sql = self.query.clone();
         match &self.engine {
             Engine::Postgres { pool, takes_number } => {

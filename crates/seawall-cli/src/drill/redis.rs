@@ -8,8 +8,8 @@ use seawall::__private::RawRedis;
 
 use crate::output;
 
-/// For connecting and tidying up. Requests have `redis_timeout`.
-pub const TIMEOUT: Duration = Duration::from_secs(2);
+/// For all but Seawall's own nodes, which have `redis_timeout`.
+pub const TIMEOUT: Duration = Duration::from_secs(5);
 /// A command that was on its way when its node stopped can put a key back.
 const MOST_SWEEPS: usize = 5;
 
@@ -46,7 +46,11 @@ impl Redis {
     }
 
     pub fn describe(&self, nodes: u32) -> String {
-        let nodes = if nodes == 1 { "1 node uses".into() } else { format!("{nodes} nodes share") };
+        let nodes = if nodes == 1 {
+            "1 node uses".into()
+        } else {
+            format!("{nodes} nodes, in this process, share")
+        };
         let shards = match self.link.primaries().len() {
             1 => "1 shard".into(),
             shards => format!("{shards} shards"),

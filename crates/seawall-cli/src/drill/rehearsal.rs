@@ -32,7 +32,12 @@ pub async fn run(
     let mut summary = Summary::default();
     let scenarios = choose(args, redis, &mut summary.skipped)?;
     let is_own = args.database.is_some();
-    let rate = args.rate.unwrap_or(if is_own { 200 } else { 2_000 }) as usize;
+    let rate = args.rate.unwrap_or(match redis {
+        _ if is_own => 200,
+        // The nodes share one process, which must not become the bottleneck.
+        Some(_) => 1_000,
+        None => 2_000,
+    }) as usize;
     let connections = args.connections.unwrap_or(if is_own { 10 } else { 100 });
     let (source, keys, latency) = match (&args.database, &args.query, args.keys.clone()) {
         (Some(url), Some(query), Some(path)) => {
@@ -163,7 +168,7 @@ fn setup(args: &Args, stage: &Stage, rate: usize, ways: &[Way]) -> Vec<(&'static
     ));
     let options: Vec<_> = args.set.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let options = match options.is_empty() {
-        true => "Default settings: each node runs up to 32 loads, and queues the rest.".into(),
+        true => "Default settings: a node runs 32 loads at once and queues the rest.".into(),
         false => format!("Default settings, except {}.", options.join(", ")),
     };
     setup.push(("Seawall", options));

@@ -104,7 +104,7 @@ impl Scenario {
             Self::Stampede => {
                 let key = first(1).remove(0);
                 let story = format!(
-                    "{} callers at once want one key, `{key}`, which is not cached.",
+                    "{} callers at once want the key `{key}`, which is not cached.",
                     number(half)
                 );
                 (story, burst(half, |_| Step::Read(key.clone())))

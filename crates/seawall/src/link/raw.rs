@@ -14,16 +14,19 @@ use crate::{Clock, runtime};
 pub struct RawRedis(Arc<Link>);
 
 impl RawRedis {
-    /// Fails unless every primary answers at the first attempt.
+    /// Fails unless every primary answers at the first attempt, and within `timeout`.
     pub async fn connect(url: &str, timeout: Duration) -> Result<Self, String> {
         let url = RedisUrl::parse(url).map_err(|problem| format!("bad Redis URL: {problem}"))?;
         let raw = Self(Link::start(url, timeout, Clock::default(), Box::new(|| {})));
-        raw.0.started().await;
+        let in_time = tokio::time::timeout(timeout, raw.0.started()).await.is_ok();
         if raw.0.all_up() {
             return Ok(raw);
         }
-        let cause = raw.0.router.context.last_trouble();
-        let cause = cause.as_deref().unwrap_or("no primary was found");
+        let cause = match raw.0.router.context.last_trouble() {
+            _ if !in_time => format!("no answer within {timeout:?}"),
+            Some(trouble) => trouble,
+            None => "no primary was found".into(),
+        };
         Err(format!("cannot reach Redis at {raw}: {cause}"))
     }
 

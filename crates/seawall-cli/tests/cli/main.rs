@@ -1,0 +1,7 @@
+//! Runs the `seawall` binary as a user would. Tests check counts, never timings.
+
+mod command;
+mod drill;
+mod habits;
+mod own_database;
+mod trace;
