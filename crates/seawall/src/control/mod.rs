@@ -1,0 +1,166 @@
+//! A node as one of a fleet: the roster, the level that an operator forces, and hot keys.
+//!
+//! A node's work here does not grow with the fleet: three small commands a second, and hot keys at
+//! a pace that slows as nodes are added.
+
+mod degradation;
+mod head_start;
+mod hot_keys;
+mod managed;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+
+pub use self::degradation::Degradation;
+pub(crate) use self::managed::Managed;
+use crate::clock::Millis;
+use crate::node::Node;
+use crate::remote::Remote;
+use crate::runtime::Task;
+use crate::warm::Routine;
+
+const BEAT: Duration = Duration::from_secs(1);
+
+/// A roster that Redis lost fills again within this many beats. Until then, the old count stands.
+const COUNTS_KEPT: usize = 4;
+
+/// What the fleet's state means for a node's guards.
+#[derive(Clone, Copy)]
+pub(crate) struct Steering {
+    /// At least one.
+    pub nodes: u32,
+    level: Degradation,
+    until: Millis,
+}
+
+impl Default for Steering {
+    fn default() -> Self {
+        Self { nodes: 1, level: Degradation::Off, until: 0 }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Control {
+    /// Lock order: this, then the node's guards.
+    state: Mutex<State>,
+    agreeing: tokio::sync::Mutex<()>,
+    pub head_start: head_start::HeadStart,
+    warmers: Mutex<HashMap<String, Weak<dyn Routine>>>,
+    /// The first attempt to join the roster and fetch the hot keys has ended, either way.
+    started: SetOnce<()>,
+    retired: AtomicBool,
+    tasks: Mutex<Vec<Task>>,
+}
+
+#[derive(Default)]
+struct State {
+    steering: Steering,
+    /// The level was set on this node, and Redis has not had it yet.
+    unposted: bool,
+    logged_level: Degradation,
+    counts: VecDeque<u32>,
+}
+
+impl Control {
+    pub(crate) fn steering(&self) -> Steering {
+        self.state.lock().steering
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::SeqCst)
+    }
+
+    pub(crate) async fn started(&self) {
+        self.started.wait().await;
+    }
+
+    pub(crate) fn offer_warmer(&self, cache: &str, warmer: Weak<dyn Routine>) {
+        let mut warmers = self.warmers.lock();
+        warmers.retain(|_, warmer| warmer.strong_count() > 0);
+        warmers.insert(cache.into(), warmer);
+    }
+}
+
+impl Node {
+    pub(crate) fn join_fleet(self: &Arc<Self>) {
+        let Some(remote) = &self.remote else { return };
+        let node = Arc::downgrade(self);
+        *self.control.tasks.lock() = vec![
+            Task::spawn(beat(node.clone(), remote.clone())),
+            Task::spawn(hot_keys::share(node, remote.clone())),
+        ];
+    }
+
+    /// For the provisional default, when `install` replaces it.
+    pub(crate) fn retire(&self, successor: &Node) {
+        self.set_enabled(false);
+        self.control.retired.store(true, Ordering::SeqCst);
+        self.control.tasks.lock().clear();
+        _ = self.control.started.set(());
+        self.control.head_start.discard();
+        for (cache, warmer) in self.control.warmers.lock().drain() {
+            successor.control.offer_warmer(&cache, warmer);
+        }
+    }
+
+    /// Changes the state, tells the guards, and logs a level that has begun or ended.
+    fn steer(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.control.state.lock();
+        change(&mut state);
+        self.guards().iter().for_each(|guard| guard.steer(state.steering));
+        let (level, left) = state.steering.degradation(self.settings.clock.now());
+        if std::mem::replace(&mut state.logged_level, level) != level {
+            drop(state);
+            match level {
+                Degradation::Off => tracing::info!("degradation has ended"),
+                _ => tracing::warn!(%level, seconds = left / 1000, "the fleet is degraded"),
+            }
+        }
+    }
+
+    /// Brings every guard, a new one too, up to date.
+    pub(crate) fn steer_guards(&self) {
+        self.steer(|_| {});
+    }
+
+    fn counted(&self, nodes: u32) {
+        self.steer(|state| {
+            state.counts.truncate(COUNTS_KEPT - 1);
+            state.counts.push_front(nodes);
+            state.steering.nodes = state.counts.iter().fold(1, |most, nodes| most.max(*nodes));
+        });
+    }
+}
+
+/// Takes the node off the roster when its beat ends.
+struct Seat(Arc<Remote>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.leave_roster();
+    }
+}
+
+async fn beat(node: Weak<Node>, remote: Arc<Remote>) {
+    remote.started().await;
+    let (_seat, mut has_fetched) = (Seat(remote.clone()), false);
+    while let Some(node) = node.upgrade() {
+        let (count, _) = tokio::join!(remote.join_roster(), node.agree_on_degradation(&remote));
+        count.into_iter().for_each(|nodes| node.counted(nodes));
+        if !has_fetched && remote.is_connected() {
+            has_fetched = true;
+            let fetch = head_start::fetch(Arc::downgrade(&node), remote.clone());
+            node.control.tasks.lock().push(Task::spawn(fetch));
+        } else if !has_fetched {
+            _ = node.control.started.set(());
+        }
+        drop(node);
+        // Nodes that started together drift apart.
+        tokio::time::sleep(BEAT.mul_f64(1.0 - fastrand::f64() / 5.0)).await;
+    }
+}
