@@ -102,7 +102,12 @@ impl<K: Hash + Eq + Clone, T> Flights<K, T> {
         let under_way = shard
             .find(hash, |flight| flight.key == *key)
             .filter(|flight| flight.joinable && flight.validity.holds(validity.era));
-        if let Some(answer) = look(under_way.is_some()) {
+        // A loader that asks for its own key must not get the old value, which it would store as new.
+        let is_reentry = under_way.filter(|_| call.is_nested()).is_some_and(|flight| {
+            let leader = flight.leader.lock();
+            leader.iter().any(|leader| call.ancestors().any(|above| Arc::ptr_eq(above, leader)))
+        });
+        if !is_reentry && let Some(answer) = look(under_way.is_some()) {
             return Boarded::Answered(answer);
         }
         match under_way {

@@ -50,7 +50,7 @@ pub fn install(config: Config) -> Result<Seawall, Error> {
         .set(handle.clone())
         .map_err(|_| Error::config("install", "a default handle is installed already"))?;
     if let Some(Ok(provisional)) = PROVISIONAL.get() {
-        provisional.set_enabled(false);
+        provisional.node().retire(handle.node());
     }
     write::resend_early_invalidations();
     Ok(handle)
@@ -102,11 +102,12 @@ impl Seawall {
         context::with(|context| context.handle = Some(handle), future)
     }
 
-    /// Waits for the first attempt to reach Redis, and says whether the node is in touch with it
-    /// now. Always true without Redis. Reads need not wait for this.
+    /// Waits for the first attempt to reach Redis, join the fleet and copy its hot keys, and says
+    /// whether the node is in touch with Redis now. Always true without Redis. Reads need not wait
+    /// for this, but a health check should.
     pub async fn connected(&self) -> bool {
         let Some(remote) = &self.node().remote else { return true };
-        remote.started().await;
+        self.node().control.started().await;
         remote.is_connected()
     }
 

@@ -8,6 +8,7 @@ mod clock;
 mod codec;
 mod config;
 mod context;
+mod control;
 mod entry;
 mod error;
 mod failure;
@@ -29,6 +30,8 @@ mod served;
 mod stats;
 mod store;
 mod tags;
+mod telemetry;
+mod warm;
 mod write;
 
 pub use builder::CacheBuilder;
@@ -37,6 +40,7 @@ pub use callers::caller;
 pub use clock::Clock;
 pub use config::{Config, Priority};
 pub use context::{observe, uncached};
+pub use control::Degradation;
 pub use error::Error;
 pub use filter::{Filter, FilterBuild};
 pub use handle::{Seawall, install};
@@ -46,6 +50,8 @@ pub use outcome::Outcome;
 pub use runtime::block_on;
 pub use served::Served;
 pub use stats::Stats;
+pub use telemetry::{Distribution, SourceStatus, Status};
+pub use warm::{Pinned, Progress, Warmer};
 pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
 
 /// What the attributes expand to, and what the `seawall` command needs. Not part of the public API.

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::builder::Spec;
 use crate::config::{Policy, Settings};
+use crate::control::{Control, Managed};
 use crate::guard::Guard;
 use crate::key::{Key, Value};
 use crate::remote::{Audience, Remote, Target, Ticket};
@@ -17,12 +18,12 @@ use crate::runtime::Task;
 use crate::store::Store;
 use crate::tags::Tags;
 use crate::write::Settling;
-use crate::{Error, Stats};
+use crate::{Error, Stats, telemetry};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 /// A [`Store`] of any type.
-pub(crate) trait Member: Send + Sync {
+pub(crate) trait Member: Managed + Send + Sync {
     fn into_any(self: Arc<Self>) -> Arc<dyn Any + Send + Sync>;
     /// Whether other nodes' invalidations can concern it.
     fn follows_the_fleet(&self) -> bool;
@@ -43,6 +44,7 @@ pub(crate) struct Node {
     pub remote: Option<Arc<Remote>>,
     pub tags: Arc<Tags>,
     pub settling: Settling,
+    pub control: Control,
     /// It serves as the default only until `install` is called.
     pub provisional: bool,
     enabled: AtomicBool,
@@ -53,7 +55,7 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) fn start(settings: Settings, provisional: bool) -> Arc<Self> {
-        Arc::new_cyclic(|node: &Weak<Self>| {
+        let node = Arc::new_cyclic(|node: &Weak<Self>| {
             let (remote, tasks) = settings
                 .redis
                 .clone()
@@ -65,6 +67,7 @@ impl Node {
                 remote,
                 tags: Arc::default(),
                 settling: Settling::default(),
+                control: Control::default(),
                 provisional,
                 enabled: settings.enabled.into(),
                 members: RwLock::default(),
@@ -72,7 +75,9 @@ impl Node {
                 _tasks: tasks,
                 settings,
             }
-        })
+        });
+        node.join_fleet();
+        node
     }
 
     /// Caches of one name share their keys in Redis, so here they share a store too.
@@ -85,8 +90,12 @@ impl Node {
             Some(member) => member,
             None => {
                 // Built outside the lock: it runs the user's `Deserialize`.
-                let new: Arc<dyn Member> = Arc::new(Store::new(self, spec, policy.clone())?);
+                let store = Arc::new(Store::new(self, spec, policy.clone())?);
+                self.steer_guards();
+                let end_head_start = self.control.head_start.give_to(&store);
+                let new: Arc<dyn Member> = store.clone();
                 let mut members = self.members.write();
+                end_head_start();
                 let slot = members.entry(spec.name.clone()).or_insert_with(|| Arc::downgrade(&new));
                 slot.upgrade().unwrap_or_else(|| {
                     *slot = Arc::downgrade(&new);
@@ -119,7 +128,11 @@ impl Node {
         })
     }
 
-    fn member(&self, name: &str) -> Option<Arc<dyn Member>> {
+    pub(crate) fn guards(&self) -> Vec<Arc<Guard>> {
+        self.guards.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
+    pub(crate) fn member(&self, name: &str) -> Option<Arc<dyn Member>> {
         self.members.read().get(name)?.upgrade()
     }
 
@@ -159,6 +172,7 @@ impl Node {
 
 impl Audience for Node {
     fn invalidated(&self, target: &Target) {
+        self.control.head_start.invalidated(target);
         match target {
             Target::Entry { cache, key } => {
                 self.member(cache).iter().for_each(|member| member.forget_encoded(key))
@@ -179,6 +193,7 @@ impl Audience for Node {
     }
 
     fn lost_track(&self) {
+        self.control.head_start.discard();
         self.members()
             .iter()
             .filter(|(_, member)| member.follows_the_fleet())
@@ -195,6 +210,8 @@ async fn keep_house(node: Weak<Node>) {
             node.members.write().retain(|_, member| member.strong_count() > 0);
             node.guards.lock().retain(|_, guard| guard.strong_count() > 0);
             node.members().iter().for_each(|(_, member)| member.sweep());
+            node.steer_guards();
+            telemetry::publish(&node);
         });
         let _ = sweep.await;
     }

@@ -2,13 +2,16 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use serde::{Deserialize, Serialize};
 use thread_local::ThreadLocal;
 
 use crate::Served;
 use crate::local::Usage;
+use crate::telemetry::{Distribution, Histogram, Sampler};
 
 /// A snapshot of one cache's counters in this process. Answers are counted per key.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Stats {
     /// Valid answers from this process's memory.
@@ -17,6 +20,8 @@ pub struct Stats {
     pub redis_hits: u64,
     /// Answers that came from the caller's own load or one that it waited for.
     pub misses: u64,
+    /// Answers that the key does not exist. Each is also counted by how it was served.
+    pub absent: u64,
     /// Answers past `ttl`.
     pub stale: u64,
     /// Answers that this node could not confirm while cut off from Redis.
@@ -49,7 +54,13 @@ pub struct Stats {
     pub unstorable: u64,
     /// Records in Redis that were garbage or from another build.
     pub unreadable: u64,
-    /// Values held now.
+    /// How long loaders ran, in microseconds.
+    pub load_micros: Distribution,
+    /// The sizes of loaded values. They are known with Redis, `max_bytes` or a `weigher`.
+    pub value_bytes: Distribution,
+    /// Keys that are pinned now.
+    pub pinned: u64,
+    /// Values held now, apart from pinned ones.
     pub entries: u64,
     /// "Absent" entries held now.
     pub absent_entries: u64,
@@ -76,16 +87,17 @@ impl Counter {
 /// Written by one thread only, on a cache line of its own.
 #[derive(Default)]
 #[repr(align(128))]
-struct OwnCount(AtomicU64);
+struct OwnCount(AtomicU64, Sampler);
 
 #[derive(Default)]
 struct HotCounter(ThreadLocal<OwnCount>);
 
 impl HotCounter {
     #[inline]
-    fn bump(&self) {
-        let count = &self.0.get_or_default().0;
+    fn bump(&self) -> &Sampler {
+        let OwnCount(count, sampler) = self.0.get_or_default();
         count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        sampler
     }
 
     fn get(&self) -> u64 {
@@ -116,6 +128,8 @@ pub(crate) struct Rest {
     pub waits: Counter,
     pub unstorable: Counter,
     pub unreadable: Counter,
+    pub load_micros: Histogram,
+    pub value_bytes: Histogram,
 }
 
 impl std::ops::Deref for Counters {
@@ -128,8 +142,8 @@ impl std::ops::Deref for Counters {
 
 impl Counters {
     #[inline]
-    pub(crate) fn local_hit(&self) {
-        self.local_hits.bump();
+    pub(crate) fn local_hit(&self) -> &Sampler {
+        self.local_hits.bump()
     }
 
     pub(crate) fn filtered(&self) -> u64 {
@@ -137,7 +151,7 @@ impl Counters {
     }
 
     #[inline]
-    pub(crate) fn answered(&self, served: Served) {
+    pub(crate) fn answered(&self, served: Served) -> &Sampler {
         let counter = match served {
             Served::Local => return self.local_hit(),
             Served::Redis => &self.redis_hits,
@@ -147,13 +161,16 @@ impl Counters {
             Served::Unconfirmed => &self.unconfirmed,
         };
         counter.bump();
+        &self.local_hits.0.get_or_default().1
     }
 
-    pub(crate) fn snapshot(&self, usage: Usage) -> Stats {
+    pub(crate) fn snapshot(&self, usage: Usage, pinned: u64) -> Stats {
+        let absent: u64 = self.local_hits.0.iter().map(|count| count.1.absent()).sum();
         Stats {
             local_hits: self.local_hits.get(),
             redis_hits: self.redis_hits.get(),
             misses: self.misses.get(),
+            absent: absent + self.filtered.get(),
             stale: self.stale.get(),
             unconfirmed: self.unconfirmed.get(),
             filtered: self.filtered.get(),
@@ -164,6 +181,9 @@ impl Counters {
             waits: self.waits.get(),
             unstorable: self.unstorable.get(),
             unreadable: self.unreadable.get(),
+            load_micros: self.load_micros.summary(),
+            value_bytes: self.value_bytes.summary(),
+            pinned,
             entries: usage.entries,
             absent_entries: usage.absent_entries,
             bytes: usage.bytes,

@@ -14,12 +14,14 @@ use crate::filter::Attached;
 use crate::flight::{Ending, Flights, Lead};
 use crate::guard::Guard;
 use crate::key::{Key, Value};
-use crate::local::{Class, Local};
+use crate::local::Local;
 use crate::node::{Member, Node};
 use crate::read::Merger;
 use crate::remote::{Address, Body, Finish, Shelf, Target, Ticket};
 use crate::stats::Counters;
 use crate::tags::{Era, Validity};
+use crate::telemetry::Ranking;
+use crate::warm::Pins;
 use crate::{AsKey, Clock, Error, Served, Stats};
 
 /// A sweep covers the table in this many steps.
@@ -38,6 +40,8 @@ pub(crate) struct Store<K, V> {
     pub node: Arc<Node>,
     pub flights: Arc<Flights<K, Found<V>>>,
     pub merger: Merger<K, V>,
+    pub ranking: Box<Ranking<K>>,
+    pub pins: Pins<K>,
     pub guard: Arc<Guard>,
     /// The last load ended in an outage or a timeout.
     pub failing: AtomicBool,
@@ -107,6 +111,8 @@ impl<K: Key, V: Value> Store<K, V> {
             node: node.clone(),
             flights: Flights::new(),
             merger: Merger::default(),
+            ranking: Box::default(),
+            pins: Pins::default(),
             guard: node.guard(&policy),
             failing: false.into(),
             shared,
@@ -126,7 +132,7 @@ impl<K: Key, V: Value> Store<K, V> {
         let now = self.clock.now();
         let fresh = |entry: &Entry<V>| self.verdict(entry, now, needs_value) == Verdict::Fresh;
         let value = self.local.get(key, |entry| fresh(entry).then(|| entry.value.clone()))??;
-        self.counters.local_hit();
+        self.ranking.saw(self.counters.local_hit(), key, value.is_none());
         Some(value)
     }
 
@@ -234,9 +240,15 @@ impl<K: Key, V: Value> Store<K, V> {
         let kept = bytes
             .filter(|_| found.born < life.ends)
             .map(|bytes| (found.value.clone(), self.weigh(key, found.value.as_ref(), bytes)));
+        if let Some((Some(_), bytes @ 1..)) =
+            kept.as_ref().filter(|_| found.served == Served::Loaded)
+        {
+            self.counters.value_bytes.record(*bytes);
+            self.ranking.stored(key, *bytes, life.ends);
+        }
         let store = |validity: &Validity| {
             let Some((value, bytes)) = kept else { return self.local.remove(key) };
-            let class = if value.is_some() { Class::Value } else { Class::Absent };
+            let class = self.pins.class(key, value.is_none());
             let entry = Entry {
                 value,
                 life,
@@ -251,7 +263,7 @@ impl<K: Key, V: Value> Store<K, V> {
     }
 
     /// Without a byte budget a rough size will do: it only says how soon to free evicted values.
-    fn weigh(&self, key: &K, value: Option<&V>, rough: u64) -> u64 {
+    pub(crate) fn weigh(&self, key: &K, value: Option<&V>, rough: u64) -> u64 {
         if let Some((weigher, value)) = self.spec.weigher.as_ref().zip(value) {
             return weigher(key, value).max(1);
         }
@@ -338,10 +350,11 @@ impl<K: Key, V: Value> Member for Store<K, V> {
         let (usage, now) = (self.local.usage(), self.clock.now());
         let step = ((usage.entries + usage.absent_entries) / SWEEP_STEPS).max(4_096);
         self.local.sweep(step as usize, |entry| self.verdict(entry, now, false) == Verdict::Gone);
+        self.age_ranking();
     }
 
     fn stats(&self) -> Stats {
-        let mut stats = self.counters.snapshot(self.local.usage());
+        let mut stats = self.counters.snapshot(self.local.usage(), self.pins.len() as u64);
         self.screen().inspect(|screen| screen.describe(&mut stats));
         stats
     }

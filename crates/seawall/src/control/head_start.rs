@@ -51,6 +51,7 @@ impl HeadStart {
             Target::Tag(tag) => caches.values_mut().for_each(|slots| {
                 slots.retain(|slot| !slot.hot.tags.iter().any(|own| own == tag));
             }),
+            Target::Filter(_) => {}
             Target::Everything => caches.clear(),
         }
     }

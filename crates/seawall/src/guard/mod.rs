@@ -3,6 +3,7 @@
 mod breaker;
 mod queue;
 mod rate;
+mod steering;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use self::rate::Pacer;
 use crate::call::Call;
 use crate::clock::Millis;
 use crate::config::Limits;
+use crate::control::Steering;
 use crate::{Clock, Priority, runtime};
 
 /// An optional load that has queued this long is shed: the source is under pressure.
@@ -34,6 +36,7 @@ struct State {
     breaker: Breaker,
     pacer: Pacer,
     rechecks: u32,
+    steering: Steering,
 }
 
 /// How badly a caller needs its load.
@@ -71,6 +74,7 @@ const WAITED_TOO_LONG: Refusal =
     Refusal::Overloaded("its turn did not come in time (option `max_wait`)");
 const SHED: Refusal =
     Refusal::Overloaded("optional loads are shed under pressure (option `priority`)");
+const DEGRADED: Refusal = Refusal::Overloaded("the fleet is degraded (command `seawall degrade`)");
 const TOO_FAST: Refusal = Refusal::Overloaded("too many loads a second (option `rate`)");
 
 impl Guard {
@@ -159,6 +163,9 @@ impl Guard {
         let mut state = self.state();
         if self.heeds_breaker(request) && state.breaker.refuses(now) {
             return Err(Refusal::BreakerOpen);
+        }
+        if request.need != Need::Unconditional && state.steering.sheds(request.priority, now) {
+            return Err(DEGRADED);
         }
         let recheck = request.need == Need::Recheck;
         if recheck && state.rechecks >= (state.queue.ceiling / 2).max(1) {

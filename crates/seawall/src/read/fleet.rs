@@ -108,7 +108,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
     }
 
     /// `None` unless Redis has something better than what this node `holds`.
-    fn decode(
+    pub(super) fn decode(
         &self,
         shared: &Shared<K, V>,
         stored: Stored,
@@ -141,7 +141,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         Some(Found { value, born, spans, checked: record.asked_at, served })
     }
 
-    fn take_from_redis(&mut self, job: Job<K, V>, found: Found<V>, bytes: u64) {
+    pub(super) fn take_from_redis(&mut self, job: Job<K, V>, found: Found<V>, bytes: u64) {
         let Job { key, lead, guest, .. } = job;
         if let Some(lead) = lead {
             self.store.land(lead, &key, &found, Some(bytes));

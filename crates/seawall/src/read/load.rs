@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use tracing::Instrument;
 
-use super::{Job, Loader, Many, Read};
+use super::{Job, Loader, Many, Purpose, Read};
 use crate::clock::Millis;
 use crate::context::Context;
 use crate::entry::Verdict;
@@ -54,7 +55,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
 
         self.store.counters.loads.bump();
         let (call, born) = (self.call.clone(), self.store.clock.now());
-        let running = call.start_load(permit);
+        let (running, started) = (call.start_load(permit), Instant::now());
         let span =
             tracing::debug_span!("seawall.load", cache = self.store.spec.name, keys = jobs.len());
         let context = Arc::new(Context {
@@ -72,6 +73,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             .until(self.load_deadline(), context.around(load.instrument(span)))
             .await;
         let (permit, served) = running.finish();
+        self.store.counters.load_micros.record(started.elapsed().as_micros() as u64);
 
         let values = match output {
             Some(Ok(rows)) => L::align(rows, jobs.iter().map(|job| &job.key)),
@@ -122,7 +124,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         let request = Request {
             call: &self.call,
             need,
-            priority: store.policy.priority,
+            priority: self.priority(),
             failing: store.failing.load(Ordering::Relaxed),
         };
         store.guard.admit(request, now).await.map(Some)
@@ -220,6 +222,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         ending: Option<&dyn Fn() -> Ending<Found<V>>>,
         failure: Failure<E>,
     ) -> Result<(), Failure<E>> {
+        let ending = ending.filter(|_| self.purpose == Purpose::Answer);
         let (now, mut all_answered) = (self.store.clock.now(), true);
         for Job { key, lead, guest, .. } in jobs {
             if lead.is_some() {
@@ -242,7 +245,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
     ) -> Many<Loaded<K, V>> {
         let (store, now) = (&self.store, self.store.clock.now());
         let loaded = jobs.into_iter().zip(values).map(|(job, value)| {
-            let found = Found { served, ..store.found(value, born, now) };
+            let found = Found { served, ..self.spread(store.found(value, born, now)) };
             let fate = match &job.lead {
                 Some(lead) if !served.is_doubtful() && lead.validity().holds(store.era()) => {
                     store.storable(&found).map_or(Fate::DropOld, Fate::Store)

@@ -16,6 +16,7 @@ mod flights;
 mod load;
 mod loader;
 mod merge;
+mod upkeep;
 
 use std::mem::take;
 use std::pin::Pin;
@@ -26,6 +27,7 @@ use smallvec::SmallVec;
 
 pub use self::loader::{Batch, Loader, Single};
 pub(crate) use self::merge::Merger;
+pub(crate) use self::upkeep::Purpose;
 use crate::call::Call;
 use crate::clock::Millis;
 use crate::context::Context;
@@ -98,6 +100,7 @@ struct Read<K, V, E> {
     errors: Errors<E>,
     needs_value: bool,
     refresh: Refresh,
+    purpose: Purpose,
     began: Millis,
     deadline: Millis,
     budget: Budget,
@@ -124,6 +127,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             errors,
             needs_value,
             refresh,
+            purpose: Purpose::Answer,
             began,
             to_board: keys,
             to_lead: Many::new(),
@@ -201,7 +205,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
 
     fn answer(&mut self, key: K, value: Option<V>, served: Served) {
         if self.refresh != Refresh::Now {
-            self.store.counters.answered(served);
+            self.store.ranking.saw(self.store.counters.answered(served), &key, value.is_none());
         }
         if value.is_none() && served != Served::Local {
             self.store.callers.charge(&self.context);

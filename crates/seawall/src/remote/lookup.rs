@@ -11,7 +11,7 @@ use crate::link::{Command, Fault, Reply, Term, Value};
 
 /// What Redis held under an entry's name, which may be nothing, a bare lease or garbage.
 pub(crate) struct Record {
-    address: Arc<Address>,
+    pub(super) address: Arc<Address>,
     bytes: Vec<u8>,
     term: Term,
     generations: Option<u64>,

@@ -16,7 +16,9 @@ mod names;
 mod outbox;
 mod pending;
 mod repair;
+mod roster;
 mod shelf;
+mod untyped;
 mod wakes;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -35,6 +37,7 @@ pub(crate) use self::lease::{Claim, Finish, Lease};
 pub(crate) use self::lookup::{Record, Stored};
 pub(crate) use self::names::Target;
 pub(crate) use self::outbox::Ticket;
+pub(crate) use self::roster::Roll;
 pub(crate) use self::shelf::{Address, Shelf};
 pub(crate) use self::wakes::Wake;
 use crate::Clock;

@@ -34,28 +34,28 @@ pub(super) fn text(value: Value) -> Option<String> {
 
 impl Remote {
     /// Sends commands from any thread.
-    pub(super) async fn ask_all(&self, commands: Vec<Command>) -> Vec<Result<Value, Fault>> {
+    pub(super) async fn request_all(&self, commands: Vec<Command>) -> Vec<Result<Value, Fault>> {
         let (link, timeout, count) = (self.link.clone(), self.timeout, commands.len());
         let replies = runtime::own().spawn(async move { link.send(commands, timeout).await }).await;
         let replies = replies.unwrap_or_else(|_| vec![Err(Fault::Unreachable); count]);
         replies.into_iter().map(|reply| Ok(reply?.value)).collect()
     }
 
-    pub(super) async fn ask(&self, command: Command) -> Result<Value, Fault> {
-        self.ask_all(vec![command]).await.pop().unwrap_or(Err(Fault::Unreachable))
+    pub(super) async fn request(&self, command: Command) -> Result<Value, Fault> {
+        self.request_all(vec![command]).await.pop().unwrap_or(Err(Fault::Unreachable))
     }
 
     /// Returns how many are listed.
     pub(crate) async fn enrol(&self, roll: Roll, member: &str) -> Result<u32, Fault> {
         let enrol = Command::script(&ENROL, &self.key(roll.name)).arg(roll.stay).arg(member);
-        match self.ask(enrol).await? {
+        match self.request(enrol).await? {
             Value::Int(count) => Ok(count.try_into().unwrap_or(u32::MAX)),
             _ => Err(Fault::Unreachable),
         }
     }
 
     pub(crate) async fn listed(&self, roll: Roll) -> Result<Vec<String>, Fault> {
-        match self.ask(Command::script(&ENROL, &self.key(roll.name)).arg(roll.stay)).await? {
+        match self.request(Command::script(&ENROL, &self.key(roll.name)).arg(roll.stay)).await? {
             Value::List(members) => Ok(members.into_iter().filter_map(text).collect()),
             _ => Err(Fault::Unreachable),
         }
@@ -70,14 +70,15 @@ impl Remote {
     pub(crate) fn leave_roster(self: &Arc<Self>) {
         let leave = Command::new("ZREM", &self.key(NODES.name)).arg(self.node_id.as_str());
         let remote = self.clone();
-        runtime::own().spawn(async move { remote.ask(leave).await });
+        runtime::own().spawn(async move { remote.request(leave).await });
     }
 
     /// True for one node, of all that ask about `task`.
     pub(crate) async fn is_first(&self, task: &str) -> Result<bool, Fault> {
         let claim = format!("SW1:{}", self.node_id);
         let post = Command::script(&POST, &self.key(&format!("once:{task}")));
-        let stands = self.ask(post.arg(CLAIM_KEPT).arg(claim.as_str()).arg("^SW1:%x+$")).await?;
+        let stands =
+            self.request(post.arg(CLAIM_KEPT).arg(claim.as_str()).arg("^SW1:%x+$")).await?;
         Ok(text(stands) == Some(claim))
     }
 
@@ -87,14 +88,16 @@ impl Remote {
         text: String,
         span: Millis,
     ) -> Result<(), Fault> {
-        self.ask(Command::script(&POST, &self.key(name)).arg(span.max(1)).arg(text)).await.map(drop)
+        self.request(Command::script(&POST, &self.key(name)).arg(span.max(1)).arg(text))
+            .await
+            .map(drop)
     }
 
     /// Its text, and how long it has left.
     pub(crate) async fn notice(&self, name: &str) -> Option<(String, Millis)> {
         let key = self.key(name);
         let read = Command::new("GETRANGE", &key).arg(0).arg(LONGEST_NOTICE);
-        match self.ask_all(vec![read, Command::new("PTTL", &key)]).await.try_into() {
+        match self.request_all(vec![read, Command::new("PTTL", &key)]).await.try_into() {
             Ok::<[_; 2], _>([Ok(value), Ok(Value::Int(left))]) => {
                 text(value).zip(left.try_into().ok())
             }

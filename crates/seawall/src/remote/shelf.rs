@@ -80,15 +80,25 @@ impl Shelf {
         fingerprint: u64,
     ) -> Arc<Self> {
         Arc::new(Self {
-            remote,
-            cache: cache.into(),
-            generation_names: [names::EVERYTHING.into(), Target::Cache(cache.into()).to_string()],
             schema: Schema { version: policy.version, fingerprint },
             longest_life: policy.ttl + policy.stale,
             absent_ttl: policy.absent_ttl,
+            ..Self::for_reading(remote, cache)
+        })
+    }
+
+    /// It can look records up, but neither open nor store them.
+    pub(super) fn for_reading(remote: Arc<Remote>, cache: &str) -> Self {
+        Self {
+            remote,
+            cache: cache.into(),
+            generation_names: [names::EVERYTHING.into(), Target::Cache(cache.into()).to_string()],
+            schema: Schema { version: 0, fingerprint: 0 },
+            longest_life: 0,
+            absent_ttl: 0,
             remembered: Mutex::default(),
             absent_window: Mutex::default(),
-        })
+        }
     }
 
     pub(crate) fn address(&self, key: &str, validity: &Validity) -> Arc<Address> {

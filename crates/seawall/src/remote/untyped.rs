@@ -15,7 +15,7 @@ impl Remote {
         };
         let commands = keys.iter().map(strlen).collect();
         let size = |reply| if let Ok(Value::Int(size)) = reply { size as u64 } else { 0 };
-        self.ask_all(commands).await.into_iter().map(size).collect()
+        self.request_all(commands).await.into_iter().map(size).collect()
     }
 
     /// The record of each key, which comes with its tags.

@@ -52,6 +52,9 @@ fn publish_cache(stats: &Stats, labels: &[Label]) {
         ("seawall_loads_total", "Times that a loader ran", stats.loads),
         ("seawall_failed_loads_total", "Loads that returned an error", stats.failed_loads),
         ("seawall_shed_total", "Loads that were refused", stats.shed),
+        ("seawall_over_budget_total", "Loads refused for a caller's misses", stats.over_budget),
+        ("seawall_filter_scans_total", "Scans of the filter's keys", stats.filter_scans),
+        ("seawall_filter_mistakes_total", "Rows that the filter lacked", stats.filter_mistakes),
         ("seawall_timeouts_total", "Calls that reached timeout", stats.timeouts),
         ("seawall_waits_total", "Waits for another caller's load", stats.waits),
         ("seawall_evictions_total", "Entries pushed out by the bounds", stats.evictions),
@@ -64,6 +67,9 @@ fn publish_cache(stats: &Stats, labels: &[Label]) {
         ("seawall_entries", "Values held, apart from pinned ones", stats.entries),
         ("seawall_absent_entries", "Absent entries held", stats.absent_entries),
         ("seawall_pinned_keys", "Keys that are pinned", stats.pinned),
+        ("seawall_filter_active", "1 while a filter is in use", stats.filter_active.into()),
+        ("seawall_filter_keys", "Keys in the filter", stats.filter_keys),
+        ("seawall_filter_bytes", "The filter's size", stats.filter_bytes),
         ("seawall_held_bytes", "The weight of the values held", stats.bytes),
     ] {
         measure(name, help, labels, value as f64);
