@@ -2,5 +2,15 @@
 
 #![cfg(feature = "tls")]
 
+mod access;
+mod ages;
+mod cluster;
+mod costs;
+mod failover;
+mod invalidation;
+mod leases;
+mod outages;
+mod records;
 mod sharing;
 mod support;
+mod traffic;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use seawall::{Cache, CacheBuilder, Config, Delivery, Seawall, Served};
+use seawall::{Cache, CacheBuilder, Config, Delivery, Invalidation, Seawall, Served};
 use seawall_testkit::{Redis, eventually};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -25,6 +25,15 @@ pub type Builder = CacheBuilder<u32, u64>;
 pub fn patient(url: &str) -> Config {
     let config = Config::new().ignore_env().redis_url(url).settle(Duration::ZERO);
     config.redis_timeout(Duration::from_secs(30)).max_lag(LONG)
+}
+
+pub fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// Every read finds its entry past `ttl`, and so tries to refresh it.
+pub fn always_stale(cache: Builder) -> Builder {
+    cache.ttl(Duration::from_millis(1)).stale(LONG)
 }
 
 pub fn tag_of(id: u32) -> String {
@@ -148,12 +157,33 @@ impl Node {
         self.cache.get_many(ids, |ids| std::future::ready(self.db.load(&ids))).await.unwrap()
     }
 
-    pub async fn invalidate(&self, by: By, id: u32) -> Delivery {
+    pub async fn assert_right(&self, ids: Range<u32>) {
+        let rows = self.get_many(ids.clone()).await;
+        let wrong: Vec<_> = ids.filter(|id| rows.get(id).copied() != self.db.row(*id)).collect();
+        assert_eq!(wrong, [0u32; 0], "these ids have a wrong answer");
+    }
+
+    pub fn invalidate(&self, by: By, id: u32) -> Invalidation {
         match by {
-            By::Key => self.cache.invalidate(&id).await,
-            By::Tag => self.handle.invalidate_tag(tag_of(id)).await,
-            By::Clear => self.cache.clear().await,
+            By::Key => self.cache.invalidate(&id),
+            By::Tag => self.handle.invalidate_tag(tag_of(id)),
+            By::Clear => self.cache.clear(),
         }
+    }
+
+    pub async fn until_delivered(&self) {
+        let is_delivered = async || self.handle.flush().await == Delivery::Delivered;
+        eventually("nothing is pending", is_delivered).await;
+    }
+
+    /// Returns once a value that this node loads reaches `other` through Redis.
+    pub async fn until_sharing_with(&self, other: &Node) {
+        eventually("the nodes share values", async || {
+            let id = fastrand::u32(FIRST_ABSENT / 2..FIRST_ABSENT);
+            self.get(id).await;
+            other.served(id).await.1 == Served::Redis
+        })
+        .await;
     }
 
     /// Writes the row, and returns its new version once the invalidation is delivered.
@@ -244,4 +274,26 @@ impl<T: Send + 'static> Held<T> {
 pub async fn until_waited_for(redis: &Redis, id: u32) {
     let flag = || redis.query::<Vec<u8>>(&["GETRANGE", &entry_key(id), "3", "3"]);
     eventually("another node waits for the lease", async || flag() == [1]).await;
+}
+
+/// Returns once `handle` sends its commands to `primary`, and has redone what a failover may have
+/// lost. `holds` says whether `primary` owns a key.
+pub async fn until_noticed(handle: &Seawall, primary: &Redis, holds: impl Fn(&str) -> bool) {
+    let key = |tag: &str| format!("seawall:t:{tag}");
+    let tag = (0..).map(|n| format!("probe{n}")).find(|tag| holds(&key(tag))).unwrap();
+    eventually("the node has noticed the new primary", async || {
+        if primary.try_query::<()>(&["SET", &key(&tag), "probe"]).is_err() {
+            return false;
+        }
+        handle.invalidate_tag(&tag).await;
+        !primary.query::<bool>(&["EXISTS", &key(&tag)])
+            && handle.flush().await == Delivery::Delivered
+    })
+    .await;
+}
+
+/// The change log's records: id, field and text.
+pub fn log(redis: &Redis) -> Vec<(String, String, String)> {
+    let records: Vec<(String, [String; 2])> = redis.query(&["XRANGE", "seawall:log", "-", "+"]);
+    records.into_iter().map(|(id, [field, text])| (id, field, text)).collect()
 }
