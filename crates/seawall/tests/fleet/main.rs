@@ -7,6 +7,7 @@ mod ages;
 mod cluster;
 mod costs;
 mod failover;
+mod history;
 mod invalidation;
 mod leases;
 mod outages;
