@@ -48,6 +48,7 @@ struct Grant {
     on_redis_clock: Millis,
     heard_at: Millis,
     generations: u64,
+    is_for_write: bool,
 }
 
 pub(crate) enum Finish<'a> {
@@ -120,7 +121,8 @@ impl Shelf {
             let Some(generations) = base.and_then(|base| tags.iter().try_fold(base, mix)) else {
                 return Claim::Away;
             };
-            lease.grant = Grant { term, on_redis_clock: time, heard_at, generations };
+            let is_for_write = holder.is_none();
+            lease.grant = Grant { term, on_redis_clock: time, heard_at, generations, is_for_write };
             if let Some(holder) = holder {
                 remote.keeper.hold(token, lease.address.clone(), holder);
             }
@@ -135,7 +137,7 @@ impl Shelf {
         let Finish::Store { born, spans, body } = finish else {
             return (lease, command.arg("drop"));
         };
-        let (Grant { term, on_redis_clock, heard_at, generations }, now) =
+        let (Grant { term, on_redis_clock, heard_at, generations, .. }, now) =
             (lease.grant, self.remote.clock.now());
         let kept_until = match body {
             Some(_) => born + spans.ends,
@@ -160,6 +162,10 @@ impl Shelf {
         let remote = self.remote.clone();
         let finish = async move {
             let (leases, commands): (Vec<_>, _) = endings.into_iter().unzip();
+            // A failover that loses a write's value brings the old one back.
+            for lease in leases.iter().filter(|lease| lease.grant.is_for_write) {
+                remote.recent.note(lease.address.name.as_str().into(), true, remote.clock.now());
+            }
             let replies = remote.link.send(commands, remote.timeout).await;
             let stood = leases.into_iter().zip(replies).map(|(mut lease, reply)| {
                 let stood = remote.lease_ended(&lease.address, &reply);

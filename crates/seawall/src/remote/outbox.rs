@@ -14,7 +14,7 @@ use super::pending::{Pending, Sending, Serial, Status, Steps};
 use super::shelf::{Address, Shelf};
 use super::{Remote, Target, log, names};
 use crate::clock;
-use crate::link::{Command, Fault};
+use crate::link::{Command, Fault, Value};
 
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -184,6 +184,11 @@ impl Remote {
     }
 
     async fn send_round(&self, round: &[Sending], wakes: &str) -> Vec<Result<(), Fault>> {
+        // Before they are sent, so that a failover that is noticed in mid-round redoes them.
+        let now = self.clock.now();
+        for sent in round.iter().filter(|sent| sent.steps.delete && sent.steps.announce) {
+            self.recent.note(sent.name.clone(), true, now);
+        }
         let deletes = round
             .iter()
             .filter(|sent| sent.steps.delete)
@@ -192,20 +197,23 @@ impl Remote {
         let mut results: Vec<_> = round
             .iter()
             .map(|sent| {
-                if sent.steps.delete {
-                    deleted.next().unwrap_or(Err(Fault::Unreachable)).map(drop)
-                } else {
-                    Ok(())
+                if !sent.steps.delete {
+                    return Ok(());
                 }
+                let reply = deleted.next().unwrap_or(Err(Fault::Unreachable))?;
+                // Another node's delete had been lost. That node may be gone, and a third may have
+                // read what came back.
+                if !sent.steps.announce && reply.value != Value::Int(0) {
+                    self.outbox.add(sent.name.clone(), Steps { announce: true, ..sent.steps });
+                }
+                Ok(())
             })
             .collect();
 
-        let now = self.clock.now();
         let mut lines: Vec<_> = wakes.lines().collect();
         for (sent, _) in round.iter().zip(&results).filter(|(_, result)| result.is_ok()) {
             self.wakes.wake(&sent.name);
             if sent.steps.announce {
-                self.recent.note(sent.name.clone(), true, now);
                 lines.push(&sent.name);
             }
             if sent.steps.apply_here
