@@ -47,6 +47,7 @@ struct Shared {
     rules: watch::Sender<Rules>,
     /// How many writes held each list of commands.
     writes: Mutex<HashMap<Vec<String>, usize>>,
+    rewrite: Mutex<Option<(String, String)>>,
     connections: AtomicUsize,
     /// Goes up with each `Cut`, so that one which is healed at once still cuts.
     cuts: AtomicUsize,
@@ -70,6 +71,7 @@ impl Proxy {
             target: target.into(),
             rules: watch::Sender::default(),
             writes: Mutex::default(),
+            rewrite: Mutex::default(),
             connections: AtomicUsize::new(0),
             cuts: AtomicUsize::new(0),
             stop: Notify::new(),
@@ -105,6 +107,12 @@ impl Proxy {
     /// Drops every rule, which releases what was held.
     pub fn heal(&self) {
         self.shared.rules.send_replace(Rules::default());
+    }
+
+    /// Replaces a text in requests with another of the same length, unless two writes split it.
+    pub fn rewrite(&self, from: &str, to: &str) {
+        assert_eq!(from.len(), to.len(), "a change of length would break the protocol");
+        *self.shared.rewrite.lock() = Some((from.into(), to.into()));
     }
 
     /// Sends new connections to another port, as a changed DNS record would.
@@ -204,7 +212,10 @@ impl Relay {
         mut to: WriteHalf<'_>,
     ) -> io::Result<()> {
         let mut requests = Requests::default();
-        while let Some(chunk) = read(&mut from).await {
+        while let Some(mut chunk) = read(&mut from).await {
+            if let Some((from, to)) = &*self.shared.rewrite.lock() {
+                replace(&mut chunk, from.as_bytes(), to.as_bytes());
+            }
             let names = requests.feed(&chunk);
             self.sent.lock().extend(names.iter().cloned());
             *self.shared.writes.lock().entry(names).or_default() += 1;
@@ -248,6 +259,14 @@ impl Relay {
             Ok(())
         };
         tokio::try_join!(reading, writing).map(drop)
+    }
+}
+
+fn replace(bytes: &mut [u8], from: &[u8], to: &[u8]) {
+    for start in 0..bytes.len() {
+        if bytes[start..].starts_with(from) {
+            bytes[start..][..to.len()].copy_from_slice(to);
+        }
     }
 }
 

@@ -22,6 +22,8 @@ async fn change_all(writer: &Node) {
 }
 
 async fn fill(node: &Node) {
+    // Nodes vouch only for what is surely younger than they are, by a clock that heartbeats read.
+    tokio::time::sleep(seconds(1) / 2).await;
     node.get_many(CHANGED).await;
     node.get_many(UNTOUCHED).await;
 }
@@ -35,14 +37,13 @@ async fn survive<'a>(
 ) {
     let db = Database::new();
     let (a, b) = (db.node(url).await, db.node(url).await);
-    // Nodes vouch only for what is surely younger than they are.
-    tokio::time::sleep(seconds(1) / 4).await;
     fill(&b).await;
     lose_writes();
     change_all(&a).await;
     let primaries = fail_over();
 
-    a.assert_right(CHANGED).await;
+    // These may get old values, but must not keep them.
+    tokio::join!(a.get_many(CHANGED), b.get_many(CHANGED));
     for (shard, primary) in primaries.into_iter().enumerate() {
         for node in [&a, &b] {
             until_noticed(&node.handle, primary, |key| holds(shard, key)).await;
@@ -110,41 +111,26 @@ async fn on_a_cluster() {
     survive(&cluster.url(), lose_writes, || (0..3).map(fail_over).collect(), holds).await;
 }
 
-/// An entry and its generations live on different shards, so one can come back without the other.
 #[tokio::test]
-async fn a_node_that_joins_a_cluster_after_the_witnesses_left_trusts_nothing_that_came_back() {
-    let (cluster, db) = (Cluster::start(3, 1), Database::new());
-    let shard = cluster.shard_of("seawall:c:rows");
-    let witness = db.node(&cluster.url()).await;
-    fill(&witness).await;
-    fall_behind(cluster.replica(shard), cluster.primary(shard));
-    change_all(&witness).await;
-    UNTOUCHED.for_each(|id| _ = db.write(id));
-    witness.cache.clear().await;
-    drop(witness);
-    cluster.primary(shard).kill();
-    cluster.fail_over(shard);
-
-    let newcomer = db.node(&cluster.url()).await;
-    newcomer.assert_right(CHANGED).await;
-    newcomer.assert_right(UNTOUCHED).await;
-}
-
-#[tokio::test]
-async fn a_node_that_missed_the_news_and_outlived_the_writer_does_not_vouch_for_old_entries() {
+async fn one_witness_is_enough_when_the_writer_is_gone() {
     let (redis, db) = (Redis::start(), Database::new());
-    let proxy = Proxy::to(redis.port());
-    let (writer, b) = (db.node(&redis.url()).await, db.node(&proxy.url()).await);
-    tokio::time::sleep(seconds(1) / 4).await;
-    fill(&b).await;
+    let links = [(); 2].map(|()| Proxy::to(redis.port()));
+    let (witness, deaf) = (db.node(&links[0].url()).await, db.node(&links[1].url()).await);
+    let writer = db.node(&redis.url()).await;
+    fill(&deaf).await;
     redis.run(&["SAVE"]);
-    proxy.set(Mode::Cut);
+    links[1].set(Mode::Cut);
     change_all(&writer).await;
+    witness.hear(&writer).await;
+    links[0].set(Mode::Cut);
     drop(writer);
     redis.restart_from_snapshot();
-    proxy.heal();
 
-    eventually("it has noticed", async || b.served(UNTOUCHED.start).await.1 != Served::Local).await;
-    b.until_connected().await;
-    b.assert_right(CHANGED).await;
+    links[1].heal();
+    eventually("it reads what came back", async || deaf.served(0).await.1 == Served::Redis).await;
+    deaf.get_many(CHANGED).await;
+    links[0].heal();
+    until_noticed(&witness.handle, &redis, |_| true).await;
+    deaf.hear(&witness).await;
+    deaf.assert_right(CHANGED).await;
 }

@@ -91,7 +91,8 @@ async fn the_reply_to_a_dropped_read_goes_to_no_other() {
     db.write(2);
     a.get_many(1..3).await;
     proxy.set_for("MGET", Mode::HoldReplies);
-    let sent = async |count| eventually("it is sent", async || proxy.commands("MGET") == count).await;
+    let sent =
+        async |count| eventually("it is sent", async || proxy.commands("MGET") == count).await;
     tokio::select! {
         _ = b.get(1) => panic!("the reply was not held"),
         () = sent(1) => {}
@@ -139,7 +140,10 @@ fn a_node_outlives_the_runtime_that_it_was_made_on() {
         assert_eq!(b.served(2).await, (1, Served::Loaded));
         b.change(By::Key, 1).await;
         a.hear(&b).await;
-        assert_eq!([a.served(1).await, a.served(2).await], [(2, Served::Loaded), (1, Served::Redis)]);
+        assert_eq!(
+            [a.served(1).await, a.served(2).await],
+            [(2, Served::Loaded), (1, Served::Redis)]
+        );
     });
 }
 

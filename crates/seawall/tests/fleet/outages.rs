@@ -170,7 +170,8 @@ async fn garbage_or_the_wrong_type_under_any_key_gives_right_answers_and_heals()
     for key in &ours {
         for command in garbage {
             // One step, as a node could make the key anew in between.
-            let script = b"redis.call('DEL', KEYS[1]) redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))";
+            let script =
+                b"redis.call('DEL', KEYS[1]) redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))";
             redis.run(&[&[&b"EVAL"[..], script, b"1", key.as_bytes()], command].concat());
             let newcomer = db.node(&redis.url()).await;
             newcomer.assert_right(1..2).await;

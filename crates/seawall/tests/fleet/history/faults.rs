@@ -132,8 +132,12 @@ impl Servers {
                 pause(random).await;
                 redis.run(&["CONFIG", "SET", "maxmemory", "0"]);
             }
-            (Fault::Evict, _) => some_keys(redis, random).iter().for_each(|key| redis.run(&["DEL", key])),
-            (Fault::Garbage, _) => some_keys(redis, random).iter().for_each(|key| spoil(redis, key, random)),
+            (Fault::Evict, _) => {
+                some_keys(redis, random).iter().for_each(|key| redis.run(&["DEL", key]))
+            }
+            (Fault::Garbage, _) => {
+                some_keys(redis, random).iter().for_each(|key| spoil(redis, key, random))
+            }
             (Fault::RestartEmpty, _) => {
                 redis.kill();
                 pause(random).await;
@@ -143,7 +147,9 @@ impl Servers {
             (Fault::MoveSlots, Self::Cluster(cluster)) => {
                 let mut keys = some_keys(redis, random);
                 keys.truncate(3);
-                keys.extend(random.choice(["log", "all", "c:plain"]).map(|it| format!("seawall:{it}")));
+                keys.extend(
+                    random.choice(["log", "all", "c:plain"]).map(|it| format!("seawall:{it}")),
+                );
                 for key in keys {
                     let (slot, to) = (cluster.slot_of(&key), (cluster.shard_of(&key) + 1) % SHARDS);
                     cluster.begin_move(slot, to);
@@ -184,11 +190,7 @@ impl Servers {
         ledger.failover_begins();
         match self {
             Self::Single(..) => old.restart_from_snapshot(),
-            Self::Sentinel(group) => {
-                group.fail_over();
-                pause(random).await;
-                old.follow(group.primary());
-            }
+            Self::Sentinel(group) => group.fail_over(),
             Self::Cluster(cluster) => cluster.fail_over(shard),
         }
         self.heal_links();
@@ -200,6 +202,10 @@ impl Servers {
             until_noticed(handle, self.primary(shard), holds).await;
         }
         ledger.failover_noticed();
+        if let Self::Sentinel(group) = self {
+            // The sentinels would take ten seconds over it.
+            old.follow(group.primary());
+        }
         sleep(MAX_LAG).await;
     }
 }

@@ -47,7 +47,8 @@ async fn check(servers: Servers) {
     }
     // A run in which the nodes never shared, or nothing was binding, would prove nothing.
     let before = (ledger.answers(Served::Redis), ledger.bound_answers());
-    let is_healed = async || ledger.answers(Served::Redis) > before.0 && ledger.bound_answers() > before.1;
+    let is_healed =
+        async || ledger.answers(Served::Redis) > before.0 && ledger.bound_answers() > before.1;
     eventually("the fleet shares again", is_healed).await;
     fleet.stop().await;
     println!("{}, seed {seed}: {strikes} faults, {ledger}", servers.name());
@@ -83,7 +84,8 @@ async fn fails_without_the_lease_check() {
     proxy.rewrite(&careful, &careless);
 
     let ledger = Arc::new(Ledger::new());
-    let fleet = Fleet::start(std::array::from_fn(|_| proxy.url()), &ledger, &mut Rng::with_seed(1)).await;
+    let fleet =
+        Fleet::start(std::array::from_fn(|_| proxy.url()), &ledger, &mut Rng::with_seed(1)).await;
     let is_broken = |promise| ledger.violations().iter().any(|it| it.promise == promise);
     eventually("the checker sees overtaken values", async || {
         is_broken(Promise::OwnInvalidation) && is_broken(Promise::DeliveredInvalidation)

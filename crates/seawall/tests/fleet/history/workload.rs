@@ -15,13 +15,13 @@ use tokio::time::{sleep, timeout};
 use super::ledger::{Ledger, Loaded, Promise, RowId};
 
 pub const NODES: usize = 3;
-pub const ROWS: u32 = 200;
+pub const ROWS: u32 = 60;
 pub const MAX_LAG: Duration = millis(400);
 
-const HOT_ROWS: u32 = 10;
-const TAGS: u32 = 40;
-const READERS: usize = 3;
-const WRITERS: usize = 2;
+const HOT_ROWS: u32 = 5;
+const TAGS: u32 = 20;
+const READERS: usize = 4;
+const WRITERS: usize = 1;
 const LOAD_ERROR: &str = "this load was meant to fail";
 
 type Builder = CacheBuilder<u32, Loaded>;
@@ -36,7 +36,13 @@ pub struct Kind {
 
 /// The long lives expose lost invalidations, and the short ones wrong ages.
 pub const KINDS: [Kind; 4] = [
-    Kind { name: "plain", ttl: millis(60_000), stale: millis(0), is_tagged: false, options: |it| it },
+    Kind {
+        name: "plain",
+        ttl: millis(60_000),
+        stale: millis(0),
+        is_tagged: false,
+        options: |it| it,
+    },
     Kind {
         name: "tagged",
         ttl: millis(60_000),
@@ -44,8 +50,20 @@ pub const KINDS: [Kind; 4] = [
         is_tagged: true,
         options: |it| it.capacity(u64::from(ROWS) * 9 / 10).merge(millis(1)),
     },
-    Kind { name: "short", ttl: millis(1_500), stale: millis(0), is_tagged: false, options: |it| it },
-    Kind { name: "stale", ttl: millis(1_500), stale: millis(2_000), is_tagged: true, options: |it| it },
+    Kind {
+        name: "short",
+        ttl: millis(1_500),
+        stale: millis(0),
+        is_tagged: false,
+        options: |it| it,
+    },
+    Kind {
+        name: "stale",
+        ttl: millis(1_500),
+        stale: millis(2_000),
+        is_tagged: true,
+        options: |it| it,
+    },
 ];
 
 const fn millis(count: u64) -> Duration {
@@ -99,7 +117,7 @@ impl Fleet {
 }
 
 fn some_row(random: &mut Rng) -> RowId {
-    let among = if random.bool() { HOT_ROWS } else { ROWS };
+    let among = if random.u32(..4) == 0 { HOT_ROWS } else { ROWS };
     (random.usize(..KINDS.len()), random.u32(..among))
 }
 
@@ -127,7 +145,12 @@ impl Node {
         Self { index, handle, caches, ledger, undelivered: Mutex::default(), is_over: false.into() }
     }
 
-    async fn load(self: Arc<Self>, kind: usize, ids: Vec<u32>, mut random: Rng) -> io::Result<Vec<(u32, Loaded)>> {
+    async fn load(
+        self: Arc<Self>,
+        kind: usize,
+        ids: Vec<u32>,
+        mut random: Rng,
+    ) -> io::Result<Vec<(u32, Loaded)>> {
         let rows = ids.iter().filter_map(|&id| Some((id, self.ledger.load((kind, id))?))).collect();
         take_time(&mut random).await;
         // Only some rows ever fail, so the others never have an excuse.
@@ -140,10 +163,11 @@ impl Node {
 
     async fn read(self: Arc<Self>, mut random: Rng) {
         while !self.is_over.load(SeqCst) {
-            for _ in 0..20 {
-                let is_impatient = random.u32(..50) == 0;
-                let read = self.read_once(random.fork());
-                if is_impatient {
+            // Staying on a few rows for a while keeps hits going when loads are slow.
+            let rows = [(); 3].map(|()| some_row(&mut random));
+            for step in 0..60 {
+                let read = self.read_once(rows[step % rows.len()], random.fork());
+                if random.u32(..50) == 0 {
                     _ = timeout(millis(random.u64(..3)), read).await;
                 } else {
                     read.await;
@@ -153,9 +177,9 @@ impl Node {
         }
     }
 
-    async fn read_once(self: &Arc<Self>, mut random: Rng) {
-        let ((kind, id), style) = (some_row(&mut random), random.u32(..10));
-        let count = if style == 0 { random.u32(2..20) } else { 1 };
+    async fn read_once(self: &Arc<Self>, (kind, id): RowId, mut random: Rng) {
+        let style = random.u32(..10);
+        let count = if style == 0 { random.u32(2..12) } else { 1 };
         let ids = (id..id + count).map(|id| id % ROWS);
         let owed: Vec<_> = ids.clone().map(|id| self.ledger.owed(self.index, (kind, id))).collect();
 
@@ -188,12 +212,17 @@ impl Node {
     async fn write(self: Arc<Self>, mut random: Rng) {
         while !self.is_over.load(SeqCst) {
             let row = some_row(&mut random);
-            // A second write may overtake the load that the first one caused.
-            for _ in 0..random.u32(1..3) {
-                self.write_once(row, &mut random).await;
-                sleep(millis(random.u64(..10))).await;
+            self.write_once(row, &mut random).await;
+            // A second write races with the load that the first one made necessary.
+            if random.bool() {
+                let (read, delay) = (self.read_once(row, random.fork()), millis(random.u64(..5)));
+                tokio::join!(read, async {
+                    sleep(delay).await;
+                    self.write_once(row, &mut random).await;
+                });
+                self.read_once(row, random.fork()).await;
             }
-            sleep(millis(random.u64(..80))).await;
+            sleep(millis(random.u64(..100))).await;
         }
     }
 
@@ -214,10 +243,16 @@ impl Node {
         }
     }
 
-    async fn change(&self, rows: impl Iterator<Item = RowId>, invalidate: impl FnOnce() -> Invalidation) {
+    async fn change(
+        &self,
+        rows: impl Iterator<Item = RowId>,
+        invalidate: impl FnOnce() -> Invalidation,
+    ) {
         let written: Vec<_> = rows.map(|row| (row, self.ledger.write(row).0)).collect();
         let invalidation = invalidate();
-        written.iter().for_each(|&(row, version)| self.ledger.invalidated(self.index, row, version));
+        written
+            .iter()
+            .for_each(|&(row, version)| self.ledger.invalidated(self.index, row, version));
         let delivery = invalidation.await;
         for (row, version) in written {
             match delivery {
@@ -229,14 +264,14 @@ impl Node {
 
     async fn put(&self, row: RowId, random: &mut Rng) {
         let mut version = 0;
-        let write = || async {
+        let write = async {
             take_time(random).await;
             let value;
             (version, value) = self.ledger.write(row);
             take_time(random).await;
             value
         };
-        self.caches[row.0].put(&row.1, write).await;
+        self.caches[row.0].put(&row.1, move || write).await;
         self.ledger.invalidated(self.index, row, version);
         self.await_delivery(row, version);
     }
@@ -251,8 +286,12 @@ impl Node {
         while !self.is_over.load(SeqCst) {
             let writes = std::mem::take(&mut *self.undelivered.lock());
             match self.handle.flush().await {
-                Delivery::Delivered => writes.into_iter().for_each(|(row, version)| self.ledger.delivered(row, version)),
-                Delivery::Pending => writes.into_iter().for_each(|(row, version)| self.await_delivery(row, version)),
+                Delivery::Delivered => writes
+                    .into_iter()
+                    .for_each(|(row, version)| self.ledger.delivered(row, version)),
+                Delivery::Pending => {
+                    writes.into_iter().for_each(|(row, version)| self.await_delivery(row, version))
+                }
             }
             sleep(millis(20)).await;
         }
