@@ -16,6 +16,11 @@ pub trait AsKey<K>: Hash {
 
     /// Builds the key that this stands for.
     fn to_key(&self) -> K;
+
+    /// [`to_key`](Self::to_key) into another key's memory, where that saves an allocation.
+    fn overwrite(&self, key: &mut K) {
+        *key = self.to_key();
+    }
 }
 
 impl<K, Q> AsKey<K> for Q
@@ -30,6 +35,10 @@ where
 
     fn to_key(&self) -> K {
         self.to_owned()
+    }
+
+    fn overwrite(&self, key: &mut K) {
+        self.clone_into(key);
     }
 }
 

@@ -1,4 +1,4 @@
-//! How a cuckoo filter forgets a row once a load has found it gone.
+//! How a cuckoo filter forgets a row that was invalidated, once a load has found it gone.
 //!
 //! Removing a fingerprint that belongs to another key would hide that key, and a scan does not
 //! record whose each one is. So a fingerprint is removed only if its key brought it in since the
@@ -12,11 +12,8 @@ use crate::clock::Millis;
 
 const MOST_KEYS: usize = 16_384;
 
-pub(super) struct Deletions<K> {
-    keys: HashMap<Place, (K, Status)>,
-    /// No key that is missing from `keys` was invalidated later.
-    untracked_until: Millis,
-}
+/// The keys that were invalidated since the table came into use.
+pub(super) struct Deletions<K>(HashMap<Place, (K, Status)>);
 
 #[derive(Clone, Copy)]
 enum Status {
@@ -25,63 +22,43 @@ enum Status {
 }
 
 impl<K: Clone + Eq> Deletions<K> {
-    pub(super) fn new(now: Millis) -> Self {
-        Self { keys: HashMap::default(), untracked_until: now }
+    pub(super) fn new() -> Self {
+        Self(HashMap::default())
     }
 
     /// For each addition, with no key if it is a tag's. `took_slot` says that its place was free.
     pub(super) fn added(&mut self, place: Place, key: Option<&K>, took_slot: bool, now: Millis) {
-        let owned = match self.keys.remove(&place) {
-            Some((known, Status::Invalidated { owns_place, .. })) if Some(&known) == key => {
-                owns_place
-            }
-            Some((_, Status::Invalidated { at, .. })) => {
-                self.untracked_until = self.untracked_until.max(at);
-                false
-            }
-            _ => false,
-        };
-        if let Some(key) = key {
-            self.track(place, key, Status::Invalidated { at: now, owns_place: owned || took_slot });
+        let previous = self.0.remove(&place);
+        let Some(key) = key else { return };
+        let owns_place = took_slot
+            || matches!(previous, Some((known, Status::Invalidated { owns_place: true, .. })) if known == *key);
+        // Losing track is safe: those keys just stay in the filter.
+        if self.0.len() >= MOST_KEYS {
+            self.0.clear();
         }
+        self.0.insert(place, (key.clone(), Status::Invalidated { at: now, owns_place }));
     }
 
     /// The database lacked the key, and had every write that was invalidated before `settled`.
     /// Says whether that freed a slot.
     pub(super) fn confirm(&mut self, table: &Cuckoo, hash: u64, key: &K, settled: Millis) -> bool {
         let place = table.place(hash);
-        let (at, owns_place) = match self.keys.get(&place) {
-            Some((known, Status::Invalidated { at, owns_place })) if known == key => {
-                (*at, *owns_place)
-            }
-            Some(_) => return false,
-            None => (self.untracked_until, false),
-        };
-        if at >= settled {
+        let Some((_, status)) = self.0.get_mut(&place).filter(|(known, _)| known == key) else {
             return false;
+        };
+        match *status {
+            Status::Invalidated { at, owns_place: true } if at < settled => {
+                self.0.remove(&place);
+                return table.remove(hash);
+            }
+            Status::Invalidated { at, .. } if at < settled => *status = Status::Masked,
+            _ => {}
         }
-        if owns_place {
-            self.keys.remove(&place);
-            return table.remove(hash);
-        }
-        self.track(place, key, Status::Masked);
         false
     }
 
     pub(super) fn masks<Q: AsKey<K> + ?Sized>(&self, place: Place, key: &Q) -> bool {
-        matches!(self.keys.get(&place), Some((known, Status::Masked)) if key.matches(known))
-    }
-
-    /// Forgetting what is tracked is safe: those keys just stay in the filter.
-    fn track(&mut self, place: Place, key: &K, status: Status) {
-        if self.keys.len() >= MOST_KEYS {
-            for (_, (_, status)) in self.keys.drain() {
-                if let Status::Invalidated { at, .. } = status {
-                    self.untracked_until = self.untracked_until.max(at);
-                }
-            }
-        }
-        self.keys.insert(place, (key.clone(), status));
+        matches!(self.0.get(&place), Some((known, Status::Masked)) if key.matches(known))
     }
 }
 
@@ -102,7 +79,7 @@ mod tests {
             let (mut random, table) = (fastrand::Rng::with_seed(seed), Cuckoo::new(16, 0.1));
             let mut rows: HashSet<u8> = (0..8).map(|_| random.u8(..64)).collect();
             rows.iter().for_each(|&key| _ = table.insert(hash(key)));
-            let mut deletions = Deletions::new(0);
+            let mut deletions = Deletions::new();
             for now in 1..300 {
                 let key = random.u8(..64);
                 if random.bool() {

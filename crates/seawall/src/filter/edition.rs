@@ -54,7 +54,7 @@ impl<K: Key> Live<K> {
             since: now,
             churn: 0.into(),
             passed_by_tag: 0.into(),
-            deletions: RwLock::new(Deletions::new(now)),
+            deletions: RwLock::new(Deletions::new()),
         }
     }
 

@@ -54,9 +54,10 @@ pub(super) struct State {
 impl<K: Key, V: Value> Screen<K, V> {
     pub(super) fn new(store: &Store<K, V>) -> Self {
         let (naming, followed_until) = match &store.shared {
-            Some(shared) => {
-                (Naming::Shared(shared.codec.clone()), shared.shelf.remote.followed_until.clone())
-            }
+            Some(shared) => (
+                Naming::Shared(shared.codec.clone(), Box::default()),
+                shared.shelf.remote.followed_until.clone(),
+            ),
             None => (Naming::InProcess(Default::default()), Arc::new(Millis::MAX.into())),
         };
         Self {

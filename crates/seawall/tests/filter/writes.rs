@@ -148,6 +148,18 @@ async fn a_cuckoo_filter_forgets_a_deleted_row_and_takes_it_back() {
 }
 
 #[tokio::test]
+async fn a_cuckoo_filter_keeps_a_listed_key_that_was_absent_but_not_invalidated() {
+    let node = Table::with(0..100).node(alone(), Kind::Cuckoo).await;
+    node.table.rows.lock().remove(&7);
+    node.clock.advance(Duration::from_secs(1));
+    assert!(!node.finds(7).await);
+    node.table.insert(7);
+    node.clock.advance(Duration::from_secs(20));
+    node.until_filtering().await;
+    assert!(node.finds(7).await);
+}
+
+#[tokio::test]
 async fn a_cuckoo_filter_gives_a_write_time_to_commit() {
     let table = Table::with(0..100);
     let node = table.node(alone().settle(Duration::from_millis(200)), Kind::Cuckoo).await;
