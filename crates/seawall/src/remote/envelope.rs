@@ -26,6 +26,15 @@ pub(crate) struct Schema {
     pub fingerprint: u64,
 }
 
+/// Two digests of an entry's generations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Generations {
+    pub values: u64,
+    /// Of the servers that they were read from. On a Cluster those can fail over, and bring a
+    /// deleted generation back, while the entry's own server stays.
+    pub terms: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Body<'a> {
     pub bytes: &'a [u8],
@@ -39,8 +48,8 @@ pub(super) struct Envelope<'a> {
     /// When the load began, on that server's clock.
     pub born: Millis,
     pub spans: Life,
-    /// A digest of the generations captured before the load.
-    pub generations: u64,
+    /// As captured before the load.
+    pub generations: Generations,
     pub schema: Schema,
     /// `None` is "absent".
     pub body: Option<Body<'a>>,
@@ -62,7 +71,7 @@ impl<'a> Envelope<'a> {
             None => (ABSENT, &[][..]),
             Some(body) => (if body.compressed { COMPRESSED } else { PLAIN }, body.bytes),
         };
-        let mut record = Vec::with_capacity(100 + bytes.len());
+        let mut record = Vec::with_capacity(108 + bytes.len());
         record.extend(MAGIC);
         record.resize(LOAD_ID, 0);
         let Life { due, expires, ends } = self.spans;
@@ -74,7 +83,8 @@ impl<'a> Envelope<'a> {
             due,
             expires,
             ends,
-            self.generations,
+            self.generations.values,
+            self.generations.terms,
             self.schema.fingerprint,
         ] {
             record.extend(field.to_be_bytes());
@@ -92,10 +102,10 @@ impl<'a> Envelope<'a> {
         if !head.starts_with(MAGIC) || head[CHECKSUM..] != checksum(name, fields) {
             return None;
         }
-        let (numbers, rest) = fields.split_first_chunk::<56>()?;
+        let (numbers, rest) = fields.split_first_chunk::<64>()?;
         let (version, rest) = rest.split_first_chunk()?;
         let (&kind, bytes) = rest.split_first()?;
-        let [term, born, due, expires, ends, generations, fingerprint] =
+        let [term, born, due, expires, ends, values, terms, fingerprint] =
             std::array::from_fn(|field| u64::from_be_bytes(numbers.as_chunks().0[field]));
         if born.max(due).max(expires).max(ends) > 2 * FOREVER {
             return None;
@@ -106,6 +116,7 @@ impl<'a> Envelope<'a> {
             _ => return None,
         };
         let schema = Schema { version: u32::from_be_bytes(*version), fingerprint };
+        let generations = Generations { values, terms };
         Some(Self { term, born, spans: Life { due, expires, ends }, generations, schema, body })
     }
 }
@@ -118,8 +129,8 @@ mod tests {
         term: 2,
         born: 3,
         spans: Life { due: 4, expires: 5, ends: 6 },
-        generations: 7,
-        schema: Schema { version: 9, fingerprint: 8 },
+        generations: Generations { values: 7, terms: 8 },
+        schema: Schema { version: 10, fingerprint: 9 },
         body: Some(Body { bytes: b"\xa2hi", compressed: false }),
     };
 
@@ -128,8 +139,8 @@ mod tests {
         let golden = [
             &b"SW\x01\0"[..],
             &[0; 16],
-            &[1, 0xa5c1_901f_c7ad_3ffc, 2, 3, 4, 5, 6, 7, 8].map(u64::to_be_bytes).concat(),
-            b"\0\0\0\x09\x01\xa2hi",
+            &[1, 0xe6ac_f320_29e9_4a79, 2, 3, 4, 5, 6, 7, 8, 9].map(u64::to_be_bytes).concat(),
+            b"\0\0\0\x0a\x01\xa2hi",
         ]
         .concat();
         assert_eq!(SAMPLE.seal("e:a=1", 1), golden);

@@ -115,7 +115,8 @@ impl Remote {
         let commands = leases
             .iter()
             .map(|(token, address)| self.script(&RENEW, &address.name, *token).arg(LEASE));
-        let replies = self.link.send(commands.collect(), self.timeout).await;
+        let tags = leases.iter().flat_map(|(_, address)| self.keep_tags(address, LEASE));
+        let replies = self.link.send(commands.chain(tags).collect(), self.timeout).await;
         for ((token, _), reply) in leases.iter().zip(replies) {
             match reply {
                 Ok(Reply { value: Value::Int(LOST), .. }) => self.keeper.forget(*token),

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::envelope::{Body, Envelope};
+use super::envelope::{Body, Envelope, Generations};
 use super::keeper::{Holder, LEASE};
 use super::shelf::{Address, Shelf, mix};
 use super::{Budget, Remote, Wake, unique};
@@ -39,6 +39,8 @@ pub(crate) struct Lease {
     address: Arc<Address>,
     token: u64,
     grant: Grant,
+    /// How long Redis is to keep the value that ends it, if any.
+    value_span: Option<Millis>,
     ended: bool,
 }
 
@@ -47,7 +49,7 @@ struct Grant {
     term: Term,
     on_redis_clock: Millis,
     heard_at: Millis,
-    generations: u64,
+    generations: Generations,
     is_for_write: bool,
 }
 
@@ -91,7 +93,7 @@ impl Shelf {
             let token = unique();
             let (ms, role) =
                 if holder.is_some() { (LEASE, "read") } else { (LONGEST_WRITE, "write") };
-            commands.extend(address.tags.iter().map(|tag| self.capture_tag(tag)));
+            commands.extend(remote.keep_tags(&address, ms));
             commands.push(remote.script(&CLAIM, &address.name, token).arg(ms).arg(seen).arg(role));
             asked.push((remote.wakes.watch(&address.name), address, token, holder));
         }
@@ -116,6 +118,7 @@ impl Shelf {
                 address,
                 token,
                 grant: Grant::default(),
+                value_span: None,
                 ended: false,
             };
             let Some(generations) = base.and_then(|base| tags.iter().try_fold(base, mix)) else {
@@ -132,7 +135,7 @@ impl Shelf {
     }
 
     /// The command that ends `lease`, for [`finish`](Self::finish).
-    pub(crate) fn ending(&self, lease: Lease, finish: Finish) -> (Lease, Command) {
+    pub(crate) fn ending(&self, mut lease: Lease, finish: Finish) -> (Lease, Command) {
         let command = self.remote.script(&FINISH, &lease.address.name, lease.token);
         let Finish::Store { born, spans, body } = finish else {
             return (lease, command.arg("drop"));
@@ -147,7 +150,9 @@ impl Shelf {
         let born = on_redis_clock + born.saturating_sub(heard_at);
         let envelope = Envelope { term, born, spans, generations, schema: self.schema, body };
         let record = envelope.seal(&lease.address.name, lease.token);
-        (lease, command.arg("store").arg(kept_until.saturating_sub(now)).arg(record))
+        let span = kept_until.saturating_sub(now);
+        lease.value_span = Some(span).filter(|&span| span > 0);
+        (lease, command.arg("store").arg(span).arg(record))
     }
 
     /// For each lease, whether it still stood. `None` if Redis did not say in time.
@@ -161,7 +166,10 @@ impl Shelf {
         }
         let remote = self.remote.clone();
         let finish = async move {
-            let (leases, commands): (Vec<_>, _) = endings.into_iter().unzip();
+            let (leases, mut commands): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
+            let stored =
+                leases.iter().filter_map(|lease| Some((&lease.address, lease.value_span?)));
+            commands.extend(stored.flat_map(|(address, span)| remote.keep_tags(address, span)));
             // A failover that loses a write's value brings the old one back.
             for lease in leases.iter().filter(|lease| lease.grant.is_for_write) {
                 remote.recent.note(lease.address.name.as_str().into(), true, remote.clock.now());

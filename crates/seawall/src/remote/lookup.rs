@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Budget;
-use super::envelope::{self, Body, Envelope};
+use super::envelope::{self, Body, Envelope, Generations};
 use super::shelf::{Address, Shelf, mix};
 use crate::clock::Millis;
 use crate::entry::Life;
@@ -14,7 +14,7 @@ pub(crate) struct Record {
     pub(super) address: Arc<Address>,
     bytes: Vec<u8>,
     term: Term,
-    generations: Option<u64>,
+    generations: Option<Generations>,
     /// The digest of the cache's own generations came from memory, and may be out of date.
     from_memory: bool,
     pub asked_at: Millis,
@@ -114,11 +114,13 @@ impl Shelf {
         if envelope.schema != self.schema {
             return Stored::Unreadable;
         }
-        if Some(envelope.generations) != record.generations {
+        let matching = record.generations.filter(|now| now.values == envelope.generations.values);
+        let Some(generations) = matching else {
             let unsure = record.from_memory && record.generations.is_some();
             return if unsure { Stored::Unsure } else { Stored::Nothing };
-        }
-        match self.remote.birth(envelope.term, envelope.born, record.term) {
+        };
+        let same_terms = envelope.term == record.term && envelope.generations == generations;
+        match self.remote.birth(envelope.term, envelope.born, same_terms) {
             Some(born) => Stored::Entry { born, spans: envelope.spans, body: envelope.body },
             None => Stored::Nothing,
         }

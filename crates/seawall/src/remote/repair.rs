@@ -3,9 +3,9 @@
 //! Each node remembers the names that it recently invalidated or read in the log. When a primary
 //! starts a new term, the node deletes them all again before it reads any of them.
 //!
-//! That vouches only for entries born since its memory begins. So an entry carries the term that it
-//! was stored under, and one from another term counts only if it is that young. A node that joins
-//! after the failover vouches for none, and needs nobody's word.
+//! That vouches only for entries born since its memory begins. So an entry carries the terms that
+//! it and its generations were read under, and one from another term counts only if it is that
+//! young. A node that joins after the failover vouches for none, and needs nobody's word.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -83,16 +83,16 @@ impl Remote {
     }
 
     /// When an entry's load began, on this node's clock. `None` if the entry cannot be trusted.
+    /// `same_terms` says that neither its server nor its generations' have changed since.
     pub(super) fn birth(
         &self,
         stored_under: Term,
         born: Millis,
-        read_under: Term,
+        same_terms: bool,
     ) -> Option<Millis> {
         let born = born.checked_add_signed(-self.link.clock_offset(stored_under)?)?;
         let now = self.clock.now();
         let vouched = || self.recent.0.lock().complete_since.is_some_and(|since| born >= since);
-        (born <= now + CLOCK_TOLERANCE && (stored_under == read_under || vouched()))
-            .then_some(born.min(now))
+        (born <= now + CLOCK_TOLERANCE && (same_terms || vouched())).then_some(born.min(now))
     }
 }

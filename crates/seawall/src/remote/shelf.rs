@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::envelope::Schema;
+use super::envelope::{Generations, Schema};
 use super::names::{self, Target};
 use super::{Remote, unique};
 use crate::clock::Millis;
@@ -48,7 +48,7 @@ pub(crate) struct Shelf {
 #[derive(Clone, Copy)]
 struct Remembered {
     era: Era,
-    digest: u64,
+    digest: Generations,
     /// Until then, the keys' expiry covers any new entry.
     covers_until: Millis,
 }
@@ -61,12 +61,15 @@ pub(crate) struct Address {
 }
 
 /// Folds a reply's generation into `digest`. `None` if it is missing or garbage.
-pub(super) fn mix(digest: u64, reply: &Result<Reply, Fault>) -> Option<u64> {
+pub(super) fn mix(digest: Generations, reply: &Result<Reply, Fault>) -> Option<Generations> {
     match reply {
-        Ok(Reply { value: Value::Bytes(bytes), .. })
+        Ok(Reply { value: Value::Bytes(bytes), term })
             if bytes.starts_with(GENERATION_MAGIC.as_bytes()) =>
         {
-            Some(xxh3_64_with_seed(bytes, digest))
+            Some(Generations {
+                values: xxh3_64_with_seed(bytes, digest.values),
+                terms: xxh3_64_with_seed(&term.to_be_bytes(), digest.terms),
+            })
         }
         _ => None,
     }
@@ -115,7 +118,7 @@ impl Shelf {
         &self,
         mut addresses: impl Iterator<Item = &'a Address>,
         storing: bool,
-    ) -> Option<u64> {
+    ) -> Option<Generations> {
         let known = (*self.remembered.lock())?;
         let usable = self.remote.is_current()
             && addresses.all(|address| address.era == known.era)
@@ -130,25 +133,16 @@ impl Shelf {
         era: Era,
         replies: &[Result<Reply, Fault>],
         extended: Option<Millis>,
-    ) -> Option<u64> {
-        let digest = replies.iter().try_fold(0, mix);
+    ) -> Option<Generations> {
+        let digest = replies.iter().try_fold(Generations::default(), mix);
         let covers_until = extended.map_or(0, |sent| sent + CACHE_MARGIN / 2);
         *self.remembered.lock() = digest.map(|digest| Remembered { era, digest, covers_until });
         digest
     }
 
     pub(super) fn capture_own(&self) -> impl Iterator<Item = Command> {
-        self.generation_names.iter().map(|name| self.capture(name, CACHE_MARGIN))
-    }
-
-    pub(super) fn capture_tag(&self, name: &str) -> Command {
-        self.capture(name, TAG_MARGIN)
-    }
-
-    fn capture(&self, name: &str, margin: Millis) -> Command {
-        Command::script(&GENERATION, &self.remote.key(name))
-            .arg(format!("{GENERATION_MAGIC}{:016x}", unique()))
-            .arg(self.longest_life + margin)
+        let span = self.longest_life + CACHE_MARGIN;
+        self.generation_names.iter().map(move |name| self.remote.generation(name, span))
     }
 
     pub(super) fn has_room_for_absent(&self, now: Millis) -> bool {
@@ -158,5 +152,23 @@ impl Shelf {
         }
         *stored = stored.saturating_add(1);
         *stored <= ABSENT_KEYS
+    }
+}
+
+impl Remote {
+    /// Answers with the generation, which it starts if need be, and keeps for at least `span`.
+    fn generation(&self, name: &str, span: Millis) -> Command {
+        let fresh = format!("{GENERATION_MAGIC}{:016x}", unique());
+        Command::script(&GENERATION, &self.key(name)).arg(fresh).arg(span)
+    }
+
+    /// Answers with each tag's generation, and has it outlive a lease or a value that is kept for
+    /// `span`. So a load that stores nothing leaves no tag behind.
+    pub(super) fn keep_tags(
+        &self,
+        address: &Address,
+        span: Millis,
+    ) -> impl Iterator<Item = Command> {
+        address.tags.iter().map(move |tag| self.generation(tag, span + TAG_MARGIN))
     }
 }

@@ -36,6 +36,19 @@ async fn a_redis_hit_is_one_round_trip_and_a_cold_miss_is_three() {
 }
 
 #[tokio::test]
+async fn a_flood_of_absent_keys_leaves_a_bounded_number_in_redis() {
+    let (redis, db) = (Redis::start(), Database::new());
+    let a = db.node_with(patient(&redis.url()), |cache| cache.absent_ttl(LONG)).await;
+    a.get(1).await;
+    assert!(a.get_many(FIRST_ABSENT..FIRST_ABSENT + 12_000).await.is_empty());
+    // 4,096 entries, and a tag for each.
+    eventually("few keys are left", async || redis.query::<usize>(&["DBSIZE"]) < 8_300).await;
+    let b = db.node_with(patient(&redis.url()), |cache| cache.absent_ttl(LONG)).await;
+    assert_eq!(b.served(1).await, (1, Served::Redis));
+    assert_eq!(seawall::observe(b.try_get(FIRST_ABSENT)).await.1, Served::Redis);
+}
+
+#[tokio::test]
 async fn expired_tagged_entries_leave_nothing_behind() {
     let (redis, db) = (Redis::start(), Database::new());
     let a = db.node_with(patient(&redis.url()), |cache| cache.ttl(seconds(1))).await;

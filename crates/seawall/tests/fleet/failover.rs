@@ -111,6 +111,26 @@ async fn on_a_cluster() {
     survive(&cluster.url(), lose_writes, || (0..3).map(fail_over).collect(), holds).await;
 }
 
+/// An entry and its generations live on different shards, so one can come back without the other.
+#[tokio::test]
+async fn a_node_that_joins_a_cluster_after_the_witnesses_left_trusts_nothing_that_came_back() {
+    let (cluster, db) = (Cluster::start(3, 1), Database::new());
+    let shard = cluster.shard_of("seawall:c:rows");
+    let witness = db.node(&cluster.url()).await;
+    fill(&witness).await;
+    fall_behind(cluster.replica(shard), cluster.primary(shard));
+    change_all(&witness).await;
+    UNTOUCHED.for_each(|id| _ = db.write(id));
+    witness.cache.clear().await;
+    drop(witness);
+    cluster.primary(shard).kill();
+    cluster.fail_over(shard);
+
+    let newcomer = db.node(&cluster.url()).await;
+    newcomer.assert_right(CHANGED).await;
+    newcomer.assert_right(UNTOUCHED).await;
+}
+
 #[tokio::test]
 async fn one_witness_is_enough_when_the_writer_is_gone() {
     let (redis, db) = (Redis::start(), Database::new());
