@@ -210,9 +210,9 @@ impl Servers {
     }
 }
 
-/// Entries, tags, generations and the log are about equally likely to be among them.
+/// Entries, tags, generations, snapshots and the log are about equally likely to be among them.
 fn some_keys(redis: &Redis, random: &mut Rng) -> Vec<String> {
-    let patterns = [("e:*", 20), ("t:*", 5), ("c:*", 1), ("all", 1), ("log", 1)];
+    let patterns = [("e:*", 20), ("t:*", 5), ("c:*", 1), ("all", 1), ("log", 1), ("f:*", 2)];
     let mut chosen = Vec::new();
     for (pattern, count) in patterns {
         if random.bool() {

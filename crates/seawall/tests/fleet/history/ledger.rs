@@ -75,6 +75,8 @@ pub enum Promise {
     OwnInvalidation,
     /// Promise 2 on other nodes, with the one exception that promise 3 makes.
     DeliveredInvalidation,
+    /// Promise 2, for a filter's "absent".
+    NoRowHidden,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,7 +109,7 @@ impl Ledger {
         }
     }
 
-    fn now(&self) -> Duration {
+    pub fn now(&self) -> Duration {
         self.start.elapsed()
     }
 
@@ -159,6 +161,11 @@ impl Ledger {
         *self.binding_from.lock() = self.now() + MAX_LAG;
     }
 
+    /// Whether deliveries bind a call that began then.
+    pub fn binds(&self, began: Duration) -> bool {
+        began >= *self.binding_from.lock()
+    }
+
     /// Call this just before the read.
     pub fn owed(&self, node: usize, row: RowId) -> Owed {
         let mut state = self.row(row);
@@ -169,7 +176,7 @@ impl Ledger {
 
     pub fn judge(&self, owed: Owed, answer: Option<&Loaded>, served: Served) {
         *self.answers.lock().entry(served).or_default() += 1;
-        let is_bound = owed.began >= *self.binding_from.lock();
+        let is_bound = self.binds(owed.began);
         self.bound_answers.fetch_add(u64::from(is_bound && owed.delivered > 0), SeqCst);
 
         let row = self.row(owed.row);

@@ -3,16 +3,19 @@
 //!
 //! - `ledger` is the database, and the judge of answers.
 //! - `workload` has the caches and their callers. A new kind of cache is one more row in `KINDS`.
+//! - `filters` has caches with filters, and judges their verdicts.
 //! - `faults` breaks things.
 //!
 //! `HISTORY_SECONDS` sets the length of a run (default 15), and `HISTORY_SEED` its seed. The seed
 //! fixes the faults and each caller's steps, but not how they interleave.
 
 mod faults;
+mod filters;
 mod ledger;
 mod workload;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -20,6 +23,7 @@ use seawall::Served;
 use seawall_testkit::{Proxy, Redis, eventually};
 
 use self::faults::Servers;
+use self::filters::Filters;
 use self::ledger::{Ledger, Promise};
 use self::workload::Fleet;
 
@@ -34,6 +38,8 @@ async fn check(servers: Servers) {
     let length = Duration::from_secs(variable("HISTORY_SECONDS").unwrap_or(15));
     let (mut random, ledger) = (Rng::with_seed(seed), Arc::new(Ledger::new()));
     let fleet = Fleet::start(servers.urls(), &ledger, &mut random).await;
+    let [url, ..] = servers.urls();
+    let (filters, filter_tasks) = Filters::start(&fleet, url, &ledger, &mut random);
 
     let (began, mut strikes) = (Instant::now(), 0);
     let mut deck = servers.faults();
@@ -50,8 +56,12 @@ async fn check(servers: Servers) {
     let is_healed =
         async || ledger.answers(Served::Redis) > before.0 && ledger.bound_answers() > before.1;
     eventually("the fleet shares again", is_healed).await;
+    let probes = filters.bound_probes.load(SeqCst);
+    eventually("filters are in use again", async || filters.bound_probes.load(SeqCst) > probes)
+        .await;
+    drop(filter_tasks);
     fleet.stop().await;
-    println!("{}, seed {seed}: {strikes} faults, {ledger}", servers.name());
+    println!("{}, seed {seed}: {strikes} faults, {probes} filter probes, {ledger}", servers.name());
     assert_eq!(ledger.violations(), []);
 }
 
