@@ -17,6 +17,7 @@ const GZIP_MAGIC: u8 = 0x1f;
 /// How many lines are looked at to tell a heading from the keys under it.
 const SAMPLE: usize = 100;
 const MOST_HEADING_LINES: usize = 4;
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
 const COLUMN_NAMES: [&str; 8] = ["id", "ids", "key", "keys", "sku", "slug", "url", "uuid"];
 
 pub struct Key {
@@ -44,6 +45,11 @@ impl KeyFile {
             && let Some(key) = file.read_key()?
         {
             file.ahead.push_back(key);
+        }
+        if let Some(Key { line, .. }) =
+            file.ahead.iter().take(MOST_HEADING_LINES).find(|key| heads_a_table(&key.text))
+        {
+            bail!("{}, line {line}: this heads several columns: keep only the keys", file.name);
         }
         let heading = heading_lines(file.ahead.make_contiguous());
         for Key { line, text } in file.ahead.drain(..heading) {
@@ -148,6 +154,10 @@ fn heading_lines(sample: &[Key]) -> usize {
     }
 }
 
+fn heads_a_table(text: &str) -> bool {
+    text.contains(SEPARATORS) && text.split(SEPARATORS).any(is_column)
+}
+
 /// `id`, `"Key"`, `product_id`, `Cache key`.
 fn is_column(text: &str) -> bool {
     let last_word = text.trim_matches('"').rsplit(['_', ' ']).next().unwrap_or_default();
@@ -216,6 +226,7 @@ mod tests {
             (format!("a\n{}", "x".repeat(5_000)).into(), "line 2: a key may have at most 4096"),
             (numbers[..numbers.len() - 4].to_vec(), "line 9001: the file is cut short"),
             (numbers[..numbers.len() / 2].to_vec(), ": the file is cut short"),
+            (b"\nname;id\nTea;1\n".to_vec(), "line 2: this heads several columns"),
             (b"id\n\n".to_vec(), "holds no keys"),
         ] {
             let error = read(&bytes).unwrap_err();

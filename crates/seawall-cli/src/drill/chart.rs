@@ -101,6 +101,7 @@ fn pen(way: Way) -> &'static str {
         Way::NoCache => r##"stroke="#8b949e" stroke-width="2" stroke-dasharray="5 5""##,
         Way::CacheAside => r##"stroke="#e0701a" stroke-width="2""##,
         Way::Seawall => r##"stroke="#2f81f7" stroke-width="3.5""##,
+        Way::SeawallWithFilter => r##"stroke="#1fa463" stroke-width="3.5" stroke-dasharray="1 6""##,
     }
 }
 

@@ -71,7 +71,13 @@ pub async fn run(
     for scenario in scenarios {
         let story = scenario.plan(&keys, rate).story;
         let mut comparison = Comparison { scenario, story, ways: Vec::new() };
-        for &way in ways {
+        // A filter needs a list of every key, which only the built-in database can give.
+        let filtered =
+            (scenario == Scenario::Penetration && !is_own).then_some(Way::SeawallWithFilter);
+        if filtered.is_some() {
+            comparison.story += " The optional Bloom filter is built first, by one scan.";
+        }
+        for way in ways.iter().copied().chain(filtered) {
             let plan = scenario.plan(&keys, rate);
             let progress =
                 output::progress(format!("{scenario}: {way}"), Some(plan.steps.len() as u64));
@@ -158,11 +164,9 @@ fn setup(args: &Args, stage: &Stage, rate: usize, ways: &[Way]) -> Vec<(&'static
         "Cache-aside",
         match (ways.contains(&Way::CacheAside), stage.redis) {
             (false, _) => "Not run, nor is \"no cache\". Add --unprotected to compare them.".into(),
-            (true, None) => {
-                "Look in a map, else query and store the row for the same lifetime.".into()
-            }
+            (true, None) => "Look in a map, else query, and store the row if there is one.".into(),
             (true, Some(_)) => {
-                "Look in Redis, else query and store the row for the same lifetime.".into()
+                "Look in Redis, else query, and store the row if there is one.".into()
             }
         },
     ));

@@ -1,5 +1,6 @@
 //! The built-in database: a table of products in a temporary SQLite file.
 
+use seawall::Filter;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Result, SqlitePool};
 use tempfile::TempDir;
@@ -41,6 +42,11 @@ impl Sample {
     pub async fn read_many(&self, keys: &[String]) -> Result<Vec<(String, String)>> {
         let sql = "SELECT CAST(id AS TEXT), name FROM products WHERE id IN (SELECT value FROM json_each(?))";
         sqlx::query_as(sql).bind(format!("[{}]", keys.join(","))).fetch_all(&self.pool).await
+    }
+
+    pub fn filter(&self) -> Filter<String> {
+        let sql = "SELECT CAST(id AS TEXT) FROM products";
+        Filter::bloom(self.pool.clone(), move |pool| sqlx::query_scalar(sql).fetch(pool))
     }
 
     /// Returns the new name.

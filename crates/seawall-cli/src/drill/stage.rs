@@ -44,7 +44,11 @@ impl Stage<'_> {
         let database = Database::new(self.source.clone(), self.connections, self.latency);
         let mut nodes = Vec::new();
         for _ in 0..self.nodes {
-            nodes.push(Node::start(way, plan.ttl, &self.config, place.as_ref()).await?);
+            let node = Node::start(way, plan.ttl, &self.config, place.as_ref()).await?;
+            if let (Way::SeawallWithFilter, Source::Sample(sample)) = (way, &*self.source) {
+                node.add_filter(sample).await.context("cannot build the filter")?;
+            }
+            nodes.push(node);
         }
         let fleet = Arc::new(Fleet { nodes, database });
         if way != Way::NoCache {

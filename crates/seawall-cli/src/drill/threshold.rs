@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use super::figures::Figures;
 use super::scenario::Scenario;
 use super::summary::Comparison;
+use super::way::Way;
 use crate::output::{count, millis};
 
 #[derive(Clone)]
@@ -39,7 +40,7 @@ impl Threshold {
         let Self { name, limit, .. } = *self;
         let scenario =
             Some(comparison.scenario).filter(|it| self.scenario.is_none_or(|own| own == *it))?;
-        let figures = comparison.ways.iter().find(|figures| figures.way.is_seawall())?;
+        let figures = comparison.ways.iter().find(|figures| figures.way == Way::Seawall)?;
         let (value, shown): (_, fn(f64) -> String) = match self.figure {
             Figure::Count(read) => (read(figures) as f64, |value| count(value as u64)),
             Figure::Millis(read) => (read(figures), millis),

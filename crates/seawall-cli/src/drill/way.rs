@@ -12,6 +12,7 @@ use sqlx::Result;
 use super::database::Database;
 use super::plain::{Plain, Store};
 use super::redis::{self, Place};
+use super::sample::Sample;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,6 +20,7 @@ pub enum Way {
     NoCache,
     CacheAside,
     Seawall,
+    SeawallWithFilter,
 }
 
 impl Way {
@@ -33,6 +35,7 @@ impl fmt::Display for Way {
             Self::NoCache => "no cache",
             Self::CacheAside => "cache-aside",
             Self::Seawall => "Seawall",
+            Self::SeawallWithFilter => "Seawall + filter",
         })
     }
 }
@@ -81,10 +84,18 @@ impl Node {
                     store: Store::Redis { link, namespace: namespace.clone() },
                 })
             }
-            (Way::Seawall, _) => {
+            (Way::Seawall | Way::SeawallWithFilter, _) => {
                 Self::Seawall(seawall_cache(config, place).await?.ttl(ttl).build()?)
             }
         })
+    }
+
+    /// Waits for the filter to be built. Its scan of the keys is not a load.
+    pub async fn add_filter(&self, sample: &Sample) -> Result<()> {
+        if let Self::Seawall(cache) = self {
+            cache.filter(sample.filter()).await?;
+        }
+        Ok(())
     }
 
     /// `load` runs only if it is needed.

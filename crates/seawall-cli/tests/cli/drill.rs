@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use seawall_testkit::{Cluster, Port, Redis, Sentinel, eventually_blocking};
+use seawall_testkit::{Cluster, Port, Redis, eventually_blocking};
 
 use crate::command::{PATIENT, Ran, command, figure, file, path, seawall};
 
@@ -21,6 +21,8 @@ fn the_default_drill_compares_three_ways_in_three_scenarios() {
         ["no-cache", "cache-aside", "seawall"].map(|way| loads("penetration", way)),
         [100, 100, 52]
     );
+    // It lets about ten a second through, to check itself.
+    assert!((1..52).contains(&loads("penetration", "seawall-with-filter")));
     assert_eq!([loads("stampede", "no-cache"), loads("stampede", "seawall")], [100, 1]);
     assert_eq!(loads("avalanche", "no-cache"), 200);
     for way in ["cache-aside", "seawall"] {
@@ -91,7 +93,7 @@ fn nodes_share_redis_and_leave_it_as_they_found_it() {
 
 #[test]
 fn an_outage_cuts_only_the_drills_own_connections() {
-    let sentinel = Sentinel::start();
+    let sentinel = Redis::builder().tls().password("hunter2").start_sentinel();
     let run_id = sentinel.primary().info("run_id");
     let words = format!("drill redis-outage --rate 100 --json {PATIENT} --redis");
     let drill = seawall(&words, &[&sentinel.url()]).json();
