@@ -12,6 +12,9 @@ use crate::exit::describe;
 /// The step of the charts.
 pub const SLICE: Duration = Duration::from_millis(25);
 
+/// Picks one of a run's counts.
+pub type Count = fn(&Figures) -> u64;
+
 pub struct Answer {
     pub began: Instant,
     pub took: Duration,

@@ -5,7 +5,7 @@ use std::fmt;
 use console::{Style, style};
 use serde::Serialize;
 
-use super::figures::Figures;
+use super::figures::{Count, Figures};
 use super::scenario::Scenario;
 use crate::output::{count, millis, printable};
 use crate::table::Table;
@@ -67,7 +67,7 @@ impl Comparison {
 
     /// The header, then a row for each way.
     pub fn cells(&self) -> Vec<Vec<String>> {
-        let extra: Option<(_, fn(&Figures) -> u64)> = match self.scenario {
+        let extra: Option<(_, Count)> = match self.scenario {
             Scenario::StaleRace => Some(("stale", |it| it.stale)),
             Scenario::Batches => Some(("keys", |it| it.keys_loaded)),
             _ => None,

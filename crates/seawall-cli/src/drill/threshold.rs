@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use super::figures::Figures;
+use super::figures::{Count, Figures};
 use super::scenario::Scenario;
 use super::summary::Comparison;
 use super::way::Way;
@@ -21,7 +21,7 @@ pub struct Threshold {
 
 #[derive(Clone, Copy)]
 enum Figure {
-    Count(fn(&Figures) -> u64),
+    Count(Count),
     Millis(fn(&Figures) -> f64),
 }
 
