@@ -38,16 +38,21 @@ pub(crate) enum Pass {
 
 impl Drain {
     pub(crate) async fn pass(&mut self) -> Result<Pass, Error> {
-        let mut session = Session::open(&*self.pool).await?;
-        let backlogs = self.outbox.survey(&mut session).await?;
-        self.board.surveyed(&backlogs);
-        self.outbox.tidy(&mut session).await?;
-        drop(session);
+        let backlogs = self.survey().await?;
         let mut pass = None;
         for backlog in &backlogs {
             pass = pass.max(Some(self.drain(backlog).await?));
         }
+        if self.outbox.is_untidy() {
+            self.outbox.delete_passed(&mut Session::open(&*self.pool).await?).await?;
+        }
         Ok(pass.unwrap_or(Pass::Done))
+    }
+
+    pub(crate) async fn survey(&self) -> Result<Vec<Backlog>, Error> {
+        let backlogs = self.outbox.survey(&mut Session::open(&*self.pool).await?).await?;
+        self.board.surveyed(&backlogs);
+        Ok(backlogs)
     }
 
     async fn drain(&mut self, backlog: &Backlog) -> Result<Pass, Error> {

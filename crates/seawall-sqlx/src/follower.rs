@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seawall::__private::scoped_handle;
-use seawall::Seawall;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
@@ -26,6 +25,8 @@ const STAND_BACK: Duration = Duration::from_millis(200);
 const INSPECT_EVERY: Duration = Duration::from_secs(10);
 const PUBLISH_EVERY: Duration = Duration::from_millis(250);
 
+const WITHOUT_REDIS: &str = "without Redis, a change reaches only the process that drains it: if there \
+    are several, give each its own feed name";
 const UNDELIVERED: &str = "Redis is not taking invalidations: changes wait in the outbox";
 
 /// A running [`Feed`]. It goes on until it is [stopped](Self::stop) or its pool is closed, even if
@@ -39,17 +40,12 @@ pub struct Follower {
 impl Follower {
     pub(crate) async fn start(feed: &Feed, pool: &impl Pool) -> Result<Self, Error> {
         let mut session = feed.session(pool).await?;
-        for watch in &feed.watches {
-            if watch.view.target.misses_the_fleet()? {
-                return Err(Error::Feed(format!(
-                    "{watch}: the cache is local, so other nodes would keep their copies. Give its entries a tag, and follow that"
-                )));
-            }
-        }
+        let has_redis = check_reach(feed)?;
         inspect::require_installed(feed, &mut session).await?;
         let outbox = Outbox::new(feed.clone(), session.dialect);
         outbox.check_access(&mut session).await?;
-        let warnings = inspect::warnings(feed, &mut session).await?;
+        let mut warnings = inspect::warnings(feed, &mut session).await?;
+        warnings.extend((!has_redis).then(|| WITHOUT_REDIS.to_owned()));
         drop(session);
         for warning in &warnings {
             tracing::warn!(feed = feed.name, "{warning}");
@@ -58,8 +54,9 @@ impl Follower {
         let board = Arc::new(Board::new(&feed.name));
         let mut drain =
             Drain { pool: pool.share(), outbox, board: board.clone(), warned: HashSet::new() };
-        Seawall::current()?.connected().await;
-        drain.pass().await?;
+        if is_cut_off(feed).await || drain.pass().await? == Pass::Undelivered {
+            board.set_problem(Some(UNDELIVERED.into()));
+        }
         board.publish();
         let (scope, following) = (scoped_handle(), follow(drain));
         let task = match scope {
@@ -91,6 +88,31 @@ impl fmt::Debug for Follower {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Follower").field("status", &self.status()).finish_non_exhaustive()
     }
+}
+
+/// Whether all views go through Redis.
+fn check_reach(feed: &Feed) -> Result<bool, Error> {
+    feed.watches.iter().try_fold(true, |all_have_redis, watch| {
+        let reach = watch.view.target.reach()?;
+        if reach.has_redis() && reach.is_local() {
+            return Err(Error::Feed(format!(
+                "{watch}: the cache is local, so other nodes would keep their copies. Give its \
+                 entries a tag, and follow that"
+            )));
+        }
+        Ok(all_have_redis && reach.has_redis())
+    })
+}
+
+async fn is_cut_off(feed: &Feed) -> bool {
+    for watch in &feed.watches {
+        if let Ok(reach) = watch.view.target.reach()
+            && reach.is_cut_off().await
+        {
+            return true;
+        }
+    }
+    false
 }
 
 async fn follow(drain: Drain) {
@@ -147,15 +169,9 @@ async fn find_defect(drain: &Drain) -> Option<String> {
 
 /// Sending the same rows again and again would only empty the local tier, when it matters most.
 async fn wait_for_redis(drain: &Drain) {
-    while let Ok(handle) = Seawall::current()
-        && !handle.connected().await
-        && !drain.pool.has_closed()
-    {
+    while is_cut_off(&drain.outbox.feed).await && !drain.pool.has_closed() {
         sleep(RETRY).await;
-        if let Ok(mut session) = Session::open(&*drain.pool).await
-            && let Ok(backlogs) = drain.outbox.survey(&mut session).await
-        {
-            drain.board.surveyed(&backlogs);
-        }
+        // Only for the status: the next pass reports any error.
+        let _ = drain.survey().await;
     }
 }

@@ -21,7 +21,6 @@ use crate::{Dialect, Error, Feed};
 pub(crate) const KEYS_AT_A_TIME: usize = 2_000;
 /// More than the triggers let a view have, so that one clear does for a whole backlog.
 const IDS_AT_A_TIME: usize = 2 * MOST_ROWS;
-/// MariaDB turns a list of a thousand into a join, which locks more.
 const IDS_A_DELETE: usize = 500;
 
 const QUIET: Duration = Duration::from_secs(2);
@@ -139,14 +138,13 @@ impl Outbox {
         Ok(true)
     }
 
-    pub(crate) async fn tidy(&mut self, session: &mut Session) -> Result<(), Error> {
-        if self.passed_rows >= MOST_PASSED_OVER || self.last_passed.elapsed() >= QUIET {
-            self.delete_passed(session).await?;
-        }
-        Ok(())
+    /// Whether it is time to delete the rows that were passed over.
+    pub(crate) fn is_untidy(&self) -> bool {
+        self.passed_rows >= MOST_PASSED_OVER
+            || self.passed_rows > 0 && self.last_passed.elapsed() >= QUIET
     }
 
-    async fn delete_passed(&mut self, session: &mut Session) -> Result<(), Error> {
+    pub(crate) async fn delete_passed(&mut self, session: &mut Session) -> Result<(), Error> {
         let outbox = self.feed.outbox();
         for view in self.passed.keys() {
             let sql = format!(

@@ -65,10 +65,15 @@ impl Board {
 
     pub(crate) fn publish(&self) {
         let (status, labels) = (self.status(), [("feed", self.feed.clone())]);
-        gauge!("seawall_follow_backlog_rows", &labels).set(status.backlog as f64);
-        gauge!("seawall_follow_lag_seconds", &labels).set(status.lag);
-        gauge!("seawall_follow_healthy", &labels).set(u8::from(status.problem.is_none()));
-        counter!("seawall_follow_delivered_total", &labels).absolute(status.delivered);
-        counter!("seawall_follow_clears_total", &labels).absolute(status.clears);
+        gauge!(description: "Outbox rows waiting", "seawall_follow_backlog_rows", &labels)
+            .set(status.backlog as f64);
+        gauge!(description: "How far behind the database", "seawall_follow_lag_seconds", &labels)
+            .set(status.lag);
+        gauge!(description: "1 while changes get through", "seawall_follow_healthy", &labels)
+            .set(u8::from(status.problem.is_none()));
+        counter!(description: "Outbox rows delivered", "seawall_follow_delivered_total", &labels)
+            .absolute(status.delivered);
+        counter!(description: "Views cleared whole", "seawall_follow_clears_total", &labels)
+            .absolute(status.clears);
     }
 }

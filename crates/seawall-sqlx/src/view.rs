@@ -3,11 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use seawall::__private::{Evictions, misses_the_fleet};
+use seawall::__private::{Evictions, Reach};
 use seawall::{Cache, Key, Value};
 use serde::de::DeserializeOwned;
 
-use crate::Error;
 use crate::row_key::{RowKey, Unreadable};
 
 /// One way in which a table's rows appear in the cache.
@@ -25,7 +24,7 @@ pub struct View {
 
 pub(crate) trait Target: Send + Sync {
     fn check(&self, key: &[String]) -> Result<(), String>;
-    fn misses_the_fleet(&self) -> Result<bool, Error>;
+    fn reach(&self) -> Result<Reach, seawall::Error>;
     fn add(&self, key: &RowKey, evictions: &mut Evictions) -> Result<(), Unreadable>;
     fn add_all(&self, evictions: &mut Evictions);
 }
@@ -131,8 +130,8 @@ impl<K: Key, V: Value> Target for InCache<K, V> {
         (self.check)(key.len())
     }
 
-    fn misses_the_fleet(&self) -> Result<bool, Error> {
-        Ok(misses_the_fleet(&self.cache)?)
+    fn reach(&self) -> Result<Reach, seawall::Error> {
+        Reach::of_keys(&self.cache)
     }
 
     fn add(&self, key: &RowKey, evictions: &mut Evictions) -> Result<(), Unreadable> {
@@ -166,8 +165,8 @@ impl Target for Tag {
         if self.texts.is_empty() { Err("its braces do not pair up".into()) } else { Ok(()) }
     }
 
-    fn misses_the_fleet(&self) -> Result<bool, Error> {
-        Ok(false)
+    fn reach(&self) -> Result<Reach, seawall::Error> {
+        Reach::of_tags()
     }
 
     fn add(&self, key: &RowKey, evictions: &mut Evictions) -> Result<(), Unreadable> {

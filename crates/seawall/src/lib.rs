@@ -61,5 +61,5 @@ pub mod __private {
     pub use crate::link::RawRedis;
     pub use crate::outcome::Shape;
     pub use crate::read::{Batch, Loader, Miss, Single};
-    pub use crate::write::{Evictions, misses_the_fleet, scoped_handle};
+    pub use crate::write::{Evictions, Reach, scoped_handle};
 }

@@ -4,10 +4,12 @@
 //! the end of the outbox, where every writer inserts:
 //!
 //! - Nodes delete by primary key under READ COMMITTED.
-//! - A trim runs at the writer's isolation level. So it first puts a `fence` row at the end of its
-//!   range, far behind the newest id, for its scan to stop at.
-//! - A trim looks only at the ids since the one before, or a bulk statement would scan its own
-//!   deleted rows again each time. A rare full sweep collects what rolled-back trims left.
+//! - SKIP LOCKED is ignored inside triggers. So a trim finds its rows with a plain read, which sees
+//!   only committed ones, and takes only the ids since the trim before, which no other trim wants.
+//! - It runs at the writer's isolation level, and a row may have gone since the writer's snapshot.
+//!   So it first puts a `fence` row at the end of its range, for any gap lock to stop at.
+//! - A rare sweep collects what trims missed or rolled back. It keeps millions of ids behind them,
+//!   as a trigger cannot catch a lock timeout.
 
 use super::{
     CLEAR, CUT_AT, Caveat, LONGEST_KEY, MOST_ROWS, Sql, TRIM_EVERY, concerns, list, literal,
@@ -16,7 +18,7 @@ use super::{
 use crate::Feed;
 use crate::feed::{Table, Watch};
 
-const TRIMS_A_SWEEP: usize = 127;
+const SWEEP_EVERY: usize = TRIM_EVERY * 4_999;
 
 pub(super) struct MySql;
 
@@ -65,16 +67,17 @@ impl Sql for MySql {
                 "CREATE PROCEDURE IF NOT EXISTS {procedure}(one_view CHAR(12) CHARACTER SET ascii, one_key TEXT CHARACTER SET ascii)
 MODIFIES SQL DATA
 BEGIN
-  DECLARE low, high, old_id BIGINT;
+  DECLARE swept, low, high, old_id BIGINT;
   DECLARE old_view CHAR(12) CHARACTER SET ascii;
   DECLARE cleared TEXT CHARACTER SET ascii DEFAULT '';
   DECLARE old_rows CURSOR FOR SELECT id, view_id FROM {outbox} FORCE INDEX (PRIMARY)
-    WHERE id >= low AND id < high AND fence = 0 FOR UPDATE SKIP LOCKED;
+    WHERE (id < swept OR id >= low AND id < high) AND fence = 0 ORDER BY id;
   DECLARE EXIT HANDLER FOR SQLSTATE '42S02' BEGIN END;
   {note_key};
   SET high = CAST(LAST_INSERT_ID() AS SIGNED) - {MOST_ROWS};
   IF high > 0 AND high MOD {TRIM_EVERY} = 0 THEN
-    SET low = IF(high MOD {TRIMS_A_SWEEP} = 0, 0, high - {TRIM_EVERY} * CAST(@@auto_increment_increment AS SIGNED));
+    SET low = high - {TRIM_EVERY} * CAST(@@auto_increment_increment AS SIGNED);
+    SET swept = IF(high MOD {SWEEP_EVERY} = 0, high - {SWEEP_EVERY}, 0);
     INSERT INTO {outbox} (id, fence, noted_at, view_id, row_key) VALUES (high, 1, 0, '', '');
     OPEN old_rows;
     BEGIN
@@ -165,6 +168,13 @@ END",
         let key = list(&watch.view.key, "", |column| format!(", {}", literal(column)));
         vec![
             Caveat {
+                query: "SELECT '' FROM DUAL WHERE @@log_bin AND @@binlog_format <> 'ROW'".into(),
+                message: format!(
+                    "binlog_format is not ROW, so reads in triggers take locks: a write may wait for a \
+                     transaction that has been open for {MOST_ROWS} changes"
+                ),
+            },
+            Caveat {
                 query: about(table, "''", "tables"),
                 message: "TRUNCATE and dropping a partition fire no trigger in MySQL and MariaDB: use DELETE, or clear the cache".into(),
             },
@@ -202,9 +212,10 @@ END",
     }
 
     fn delete(&self, feed: &Feed, _: &str, ids: &str) -> String {
-        // Left to itself, the planner scans a small table and waits at each uncommitted row.
+        // Given `IN`, the planner scans a small table whatever the hint, and waits at each uncommitted row.
         format!(
-            "DELETE {0} FROM {0} FORCE INDEX (PRIMARY) WHERE id IN ({ids}) AND fence = 0",
+            "DELETE noted FROM JSON_TABLE('[{ids}]', '$[*]' COLUMNS (id BIGINT PATH '$')) AS delivered \
+             STRAIGHT_JOIN {} AS noted FORCE INDEX (PRIMARY) ON noted.id = delivered.id AND noted.fence = 0",
             feed.outbox()
         )
     }

@@ -235,7 +235,9 @@ END $seawall$"
     }
 
     fn preamble(&self) -> &'static str {
-        // A delete that a crash undoes only repeats an invalidation. Statistics on a queue are always wrong.
-        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off; SET LOCAL enable_seqscan = off; "
+        // A delete that a crash undoes only repeats an invalidation. Only a plain index scan marks
+        // deleted rows, so that the next poll skips them.
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off; \
+         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
     }
 }

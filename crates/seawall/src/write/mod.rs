@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 pub(crate) use self::backlog::{Settling, finish_settling, resend_early_invalidations};
 use self::eviction::Eviction;
 pub(crate) use self::put::put;
-pub use self::relay::{misses_the_fleet, scoped_handle};
+pub use self::relay::{Reach, scoped_handle};
 use crate::context::{self, Context};
 use crate::key::{Key, Value};
 use crate::remote::Ticket;
