@@ -131,6 +131,21 @@ async fn a_node_that_joins_a_cluster_after_the_witnesses_left_trusts_nothing_tha
     newcomer.assert_right(UNTOUCHED).await;
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_read_that_is_sent_on_to_the_new_primary_does_not_outrun_the_repair() {
+    let (group, db) = (Sentinel::start(), Database::new());
+    let a = db.node(&group.url()).await;
+    fill(&a).await;
+    fall_behind(group.replica(), group.primary());
+    change_all(&a).await;
+    group.primary().freeze();
+    // The repair has to queue behind this.
+    drop(a.cache.invalidate(&UNTOUCHED.start));
+    let read = tokio::spawn(async move { a.assert_right(CHANGED).await });
+    group.fail_over();
+    read.await.unwrap();
+}
+
 #[tokio::test]
 async fn one_witness_is_enough_when_the_writer_is_gone() {
     let (redis, db) = (Redis::start(), Database::new());
