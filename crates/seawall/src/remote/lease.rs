@@ -80,6 +80,7 @@ impl Shelf {
     ) -> Vec<Claim> {
         let remote = &self.remote;
         let addresses: Vec<_> = wanted.iter().map(|(address, ..)| address.clone()).collect();
+        let repairs = remote.recent.repairs();
         // An invalidation of ours that is still on its way would delete the lease.
         if !self.wait_for_own_invalidations(&addresses).await.contains(&true) {
             return Vec::new();
@@ -103,7 +104,9 @@ impl Shelf {
         let heard_at = remote.clock.now();
         let own: Vec<_> = replies.by_ref().take(own).collect();
         let era = addresses.iter().map(|address| address.era).min().unwrap_or_default();
-        let base = remembered.or_else(|| self.remember(era, &own, Some(sent)));
+        let trusted = remote.recent.repairs() == repairs;
+        let base =
+            trusted.then(|| remembered.or_else(|| self.remember(era, &own, Some(sent)))).flatten();
 
         let claims = asked.into_iter().map(|(wake, address, token, holder)| {
             let tags: Vec<_> = replies.by_ref().take(address.tags.len()).collect();

@@ -67,6 +67,7 @@ impl Shelf {
         again: bool,
     ) -> Vec<Option<Record>> {
         let remote = &self.remote;
+        let repairs = remote.recent.repairs();
         let clear = self.wait_for_own_invalidations(&addresses).await;
         let remembered =
             self.remembered(addresses.iter().map(|address| &**address), false).filter(|_| !again);
@@ -77,6 +78,9 @@ impl Shelf {
 
         let asked_at = remote.clock.now();
         let mut replies = remote.link.send(gets, remote.timeout).await.into_iter();
+        if remote.recent.repairs() != repairs {
+            return addresses.iter().map(|_| None).collect();
+        }
         let own: Vec<_> = replies.by_ref().take(own.len()).collect();
         let era = addresses.iter().map(|address| address.era).min().unwrap_or_default();
         let own_are_clear = clear.iter().any(|&clear| clear);

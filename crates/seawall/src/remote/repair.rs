@@ -33,6 +33,7 @@ struct Memory {
     bytes: usize,
     /// Every invalidation since then is in `names`. `None` until the node follows the log.
     complete_since: Option<Millis>,
+    repairs: u64,
 }
 
 struct Deleted {
@@ -63,6 +64,12 @@ impl Recent {
         memory.trim(now);
     }
 
+    /// If this changes while a command is under way, the command may have been sent on to the new
+    /// primary ahead of the repair, and its reply is not to be trusted.
+    pub(super) fn repairs(&self) -> u64 {
+        self.0.lock().repairs
+    }
+
     /// Invalidations before `now` may have gone unheard.
     pub(super) fn restart(&self, now: Millis) {
         self.0.lock().complete_since = Some(now);
@@ -72,6 +79,7 @@ impl Recent {
 impl Remote {
     pub(super) fn repair(&self) {
         let mut memory = self.recent.0.lock();
+        memory.repairs += 1;
         memory.trim(self.clock.now());
         for deleted in &memory.names {
             // Our own records may have been lost with the deletes.
