@@ -94,6 +94,10 @@ impl Backoff {
         now >= self.0.load(Ordering::Relaxed) >> 8
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & 0xff > 0
+    }
+
     /// Leaves the refresh to whoever has it for a moment. True for one of several racing callers.
     pub(crate) fn pause(&self, now: Millis) -> bool {
         let pause =

@@ -58,6 +58,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
                 {
                     Held::ServeThenRefresh
                 }
+                // A mere pause was granted to a confirmed entry.
+                (Verdict::Unconfirmed, _) if !entry.backoff.has_failed() => Held::Load(verdict),
                 _ if !entry.backoff.is_over(self.began) => Held::Serve,
                 _ => Held::Load(verdict),
             }
