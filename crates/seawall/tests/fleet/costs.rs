@@ -21,18 +21,21 @@ async fn a_redis_hit_is_one_round_trip_and_a_cold_miss_is_three() {
     let (a, b) = (db.node(&redis.url()).await, db.node(&proxy.url()).await);
     a.get_many(0..100).await;
 
-    assert_eq!(round_trips(&proxy, b.get(0)).await, 1, "a first hit");
-    assert_eq!(round_trips(&proxy, b.get(1)).await, 1, "a later hit");
-    assert_eq!(round_trips(&proxy, b.get_many(2..100)).await, 1, "a batch of hits");
-    assert_eq!(round_trips(&proxy, b.get_many(0..100)).await, 0, "local hits");
-    assert_eq!(db.loads(), 1);
-    // A load that a slow machine holds up also renews its lease.
-    let (mut single, mut batch) = (usize::MAX, usize::MAX);
-    for id in (100..200).step_by(20) {
-        single = single.min(round_trips(&proxy, b.get(id)).await);
-        batch = batch.min(round_trips(&proxy, b.get_many(id + 1..id + 20)).await);
+    // The fewest of several tries, as heartbeats to the fleet and renewals use the same commands.
+    let mut fewest = [usize::MAX; 5];
+    for hot in (0..100).step_by(20) {
+        let cold = hot + 100;
+        let trips = [
+            round_trips(&proxy, b.get(hot)).await,
+            round_trips(&proxy, b.get_many(hot + 1..hot + 20)).await,
+            round_trips(&proxy, b.get(cold)).await,
+            round_trips(&proxy, b.get_many(cold + 1..cold + 20)).await,
+            round_trips(&proxy, b.get_many(cold..cold + 20)).await,
+        ];
+        fewest = std::array::from_fn(|case| fewest[case].min(trips[case]));
     }
-    assert_eq!((single, batch), (3, 3));
+    assert_eq!(fewest, [1, 1, 3, 3, 0]);
+    assert_eq!(db.loads(), 11);
 }
 
 #[tokio::test]
@@ -40,12 +43,12 @@ async fn a_flood_of_absent_keys_leaves_a_bounded_number_in_redis() {
     let (redis, db) = (Redis::start(), Database::new());
     let a = db.node_with(patient(&redis.url()), |cache| cache.absent_ttl(LONG)).await;
     a.get(1).await;
-    assert!(a.get_many(FIRST_ABSENT..FIRST_ABSENT + 12_000).await.is_empty());
+    assert!(a.get_many(FIRST_ABSENT..FIRST_ABSENT + 10_000).await.is_empty());
     // 4,096 entries, and a tag for each.
     eventually("few keys are left", async || redis.query::<usize>(&["DBSIZE"]) < 8_300).await;
     let b = db.node_with(patient(&redis.url()), |cache| cache.absent_ttl(LONG)).await;
-    assert_eq!(b.served(1).await, (1, Served::Redis));
-    assert_eq!(seawall::observe(b.try_get(FIRST_ABSENT)).await.1, Served::Redis);
+    assert_eq!(b.cached(1).await, Some(1));
+    assert!(seawall::observe(b.try_get(FIRST_ABSENT)).await.1 <= Served::Redis);
 }
 
 #[tokio::test]

@@ -77,7 +77,7 @@ async fn a_later_read_neither_joins_an_overtaken_load_nor_is_replaced_by_it() {
             reader.hear(writer).await;
             assert_eq!(reader.get(id).await, 2, "{by:?}");
             assert_eq!(held.release().await, Some(1));
-            assert_eq!(db.node(&redis.url()).await.served(id).await, (2, Served::Redis), "{by:?}");
+            assert_eq!(db.node(&redis.url()).await.cached(id).await, Some(2), "{by:?}");
         }
     }
 }
@@ -212,7 +212,7 @@ async fn a_short_entry_does_not_shorten_a_tag_that_a_long_one_shares() {
     let is_gone = async || keys(&redis, "seawall:t:row2").is_empty();
     eventually("the tag that only a short entry has is gone", is_gone).await;
 
-    assert_eq!(db.node(&redis.url()).await.served(1).await, (1, Served::Redis));
+    assert_eq!(db.node(&redis.url()).await.cached(1).await, Some(1));
     a.change(By::Tag, 1).await;
     assert_eq!(db.node(&redis.url()).await.served(1).await, (2, Served::Loaded));
 }

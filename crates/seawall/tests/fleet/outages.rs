@@ -107,6 +107,23 @@ async fn a_cut_off_node_reloads_old_entries_with_half_its_permits_and_else_says_
     assert!(a.try_get(4).await.is_err());
 }
 
+#[tokio::test]
+async fn leaving_a_refresh_to_another_node_does_not_stretch_max_lag() {
+    let (redis, db, clock) = (Redis::start(), Database::new(), Clock::manual());
+    let config = patient(&redis.url()).max_lag(seconds(2)).clock(clock.clone());
+    let proxy = Proxy::to(redis.port());
+    proxy.set_for("XREAD", Mode::Silent);
+    let a = db.node_with(patient(&redis.url()), always_stale).await;
+    let b = db.node_with(config.redis_url(proxy.url()), always_stale).await;
+    b.get(1).await;
+    let _refresh = a.hold(1).await;
+    clock.advance(Duration::from_millis(1_999));
+    assert_eq!(b.served(1).await, (1, Served::Stale));
+    a.change(By::Key, 1).await;
+    clock.advance(Duration::from_millis(1));
+    assert_eq!(b.served(1).await, (2, Served::Loaded));
+}
+
 /// Each node in turn invalidates in each way, and both must then give right answers.
 async fn assert_right_through_writes(a: &Node, b: &Node, ids: std::ops::Range<u32>) {
     for (by, (writer, reader)) in By::ALL.into_iter().zip([(a, b), (b, a), (a, b)]) {
@@ -175,7 +192,7 @@ async fn garbage_or_the_wrong_type_under_any_key_gives_right_answers_and_heals()
             redis.run(&[&[&b"EVAL"[..], script, b"1", key.as_bytes()], command].concat());
             let newcomer = db.node(&redis.url()).await;
             newcomer.assert_right(1..2).await;
-            assert_eq!(db.node(&redis.url()).await.served(1).await.1, Served::Redis, "{key}");
+            assert_eq!(db.node(&redis.url()).await.cached(1).await, db.row(1), "{key}");
             let version = a.change(By::Key, 1).await;
             eventually("the reader follows", async || b.get(1).await == version).await;
         }

@@ -153,6 +153,13 @@ impl Node {
         seawall::observe(self.get(id)).await
     }
 
+    /// The version, if it took no load. A node that starts late copies hot entries by itself, so
+    /// either tier may answer.
+    pub async fn cached(&self, id: u32) -> Option<u64> {
+        let (version, served) = self.served(id).await;
+        (served <= Served::Redis).then_some(version)
+    }
+
     pub async fn get_many(&self, ids: Range<u32>) -> HashMap<u32, u64> {
         self.cache.get_many(ids, |ids| std::future::ready(self.db.load(&ids))).await.unwrap()
     }

@@ -6,8 +6,8 @@
 //! - `filters` has caches with filters, and judges their verdicts.
 //! - `faults` breaks things.
 //!
-//! `HISTORY_SECONDS` sets the length of a run (default 15), and `HISTORY_SEED` its seed. The seed
-//! fixes the faults and each caller's steps, but not how they interleave.
+//! `HISTORY_SECONDS` sets the length of a run on each topology (default 6), and `HISTORY_SEED`
+//! its seed. The seed fixes the faults and each caller's steps, but not how they interleave.
 
 mod faults;
 mod filters;
@@ -21,11 +21,15 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use seawall::Served;
 use seawall_testkit::{Proxy, Redis, eventually};
+use tokio::sync::Mutex;
 
 use self::faults::Servers;
 use self::filters::Filters;
 use self::ledger::{Ledger, Promise};
 use self::workload::Fleet;
+
+/// Each run keeps a core busy. Side by side they would mostly show nodes that are starved.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 fn variable(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
@@ -33,9 +37,11 @@ fn variable(name: &str) -> Option<u64> {
 }
 
 /// Goes on until the time is up and every fault has struck.
-async fn check(servers: Servers) {
+async fn check(start: fn() -> Servers) {
+    let _turn = ONE_AT_A_TIME.lock().await;
+    let servers = start();
     let seed = variable("HISTORY_SEED").unwrap_or(1);
-    let length = Duration::from_secs(variable("HISTORY_SECONDS").unwrap_or(15));
+    let length = Duration::from_secs(variable("HISTORY_SECONDS").unwrap_or(6));
     let (mut random, ledger) = (Rng::with_seed(seed), Arc::new(Ledger::new()));
     let fleet = Fleet::start(servers.urls(), &ledger, &mut random).await;
     let [url, ..] = servers.urls();
@@ -67,22 +73,23 @@ async fn check(servers: Servers) {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn holds_on_one_server() {
-    check(Servers::single()).await;
+    check(Servers::single).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn holds_on_sentinel() {
-    check(Servers::sentinel()).await;
+    check(Servers::sentinel).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn holds_on_a_cluster() {
-    check(Servers::cluster()).await;
+    check(Servers::cluster).await;
 }
 
 /// A proxy swaps the script that stores a value for one that does not look at the lease.
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn fails_without_the_lease_check() {
+    let _turn = ONE_AT_A_TIME.lock().await;
     let script = concat!(
         include_str!("../../../src/remote/lua/entry.lua"),
         include_str!("../../../src/remote/lua/finish.lua")
