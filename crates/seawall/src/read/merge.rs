@@ -69,7 +69,12 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         let hosting = Hosting(&store.merger, &gathering);
         store.clock.until(store.clock.now() + window, full).await;
         drop(hosting);
-        self.to_lead.extend(take(&mut *gathering.guests.lock()));
+        // A key that was invalidated meanwhile can come twice, and a loader answers each key once.
+        // The later flight goes back to its own caller.
+        let guests = take(&mut *gathering.guests.lock());
+        let mut keys: foldhash::HashSet<_> =
+            self.to_lead.iter().map(|job| job.key.clone()).collect();
+        self.to_lead.extend(guests.into_iter().filter(|job| keys.insert(job.key.clone())));
     }
 
     /// False if there is no room.

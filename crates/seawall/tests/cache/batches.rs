@@ -100,3 +100,17 @@ fn merged_callers_survive_a_cancelled_host_and_share_an_outage() {
     assert!(finish(calls).iter().all(Result::is_err));
     assert_eq!(rig.db.loads(), before + 1);
 }
+
+#[test]
+fn a_key_that_is_invalidated_and_missed_again_in_one_window_is_not_taken_for_absent() {
+    let rig = Rig::new(|cache| cache.merge(ms(2)));
+    let before = rig.start_many([1]);
+    drop(rig.cache.invalidate(&1));
+    let after = rig.start_many([1]);
+    rig.clock.advance(ms(2));
+    for values in finish(vec![before, after]) {
+        assert_eq!(values, Ok(HashMap::from([(1, 0)])));
+    }
+    assert_eq!(rig.read(1), Ok(Some(0)));
+    assert!(rig.db.state.lock().queries.iter().all(|keys| keys == &[1]));
+}
