@@ -1,10 +1,13 @@
 //! Monotonic time in milliseconds. Ages never depend on a node's wall clock.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use event_listener::Event;
+use futures_util::future::BoxFuture;
 
 use crate::runtime;
 
@@ -89,16 +92,33 @@ impl Clock {
     }
 
     /// `None` if the deadline comes first. Work that is ready wins, however late it is polled.
-    pub(crate) async fn until<T>(
-        &self,
+    pub(crate) fn until<F: Future>(&self, deadline: Millis, work: F) -> Until<'_, F> {
+        Until { work, clock: self, deadline, timer: None }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Work that never waits pays for no timer, in time or in size.
+    pub(crate) struct Until<'a, F> {
+        #[pin]
+        work: F,
+        clock: &'a Clock,
         deadline: Millis,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        let late = async {
-            self.sleep_until(deadline).await;
-            None
-        };
-        futures_lite::future::or(async { Some(work.await) }, late).await
+        timer: Option<BoxFuture<'a, ()>>,
+    }
+}
+
+impl<F: Future> Future for Until<'_, F> {
+    type Output = Option<F::Output>;
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(output) = this.work.poll(task) {
+            return Poll::Ready(Some(output));
+        }
+        let timer =
+            this.timer.get_or_insert_with(|| Box::pin(this.clock.sleep_until(*this.deadline)));
+        timer.as_mut().poll(task).map(|()| None)
     }
 }
 

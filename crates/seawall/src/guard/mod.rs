@@ -98,15 +98,17 @@ impl Guard {
         let (limit, too_late) = self.wait_limit(&request, now);
         let mut permit = match self.enter(&request, now)? {
             Ok(permit) => permit,
-            Err(ticket) => {
-                self.clock.until(limit, ticket.turn(Some(request.call))).await.ok_or(too_late)??
-            }
+            Err(ticket) => self
+                .clock
+                .until(limit, Box::pin(ticket.turn(Some(request.call))))
+                .await
+                .ok_or(too_late)??,
         };
         if let Some(rate) = self.limits.rate {
             let now = self.clock.now();
             let turn = self.state().pacer.book(rate, now, limit).ok_or(TOO_FAST)?;
             if turn > now {
-                self.clock.sleep_until(turn).await;
+                Box::pin(self.clock.sleep_until(turn)).await;
             }
         }
         if self.heeds_breaker(&request) {

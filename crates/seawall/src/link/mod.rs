@@ -85,6 +85,13 @@ impl Link {
         routes.owner(key).is_some_and(|shard| shard.is_up())
     }
 
+    /// The same for keys on one shard. `key` is built only on a Cluster.
+    pub(crate) fn shard_id(&self, key: impl FnOnce() -> String) -> usize {
+        let routes = self.router.routes();
+        let shard = routes.is_cluster.then(|| routes.owner(&key())).flatten();
+        shard.map_or(0, |shard| Arc::as_ptr(shard).addr())
+    }
+
     pub(crate) fn all_up(&self) -> bool {
         self.router.routes().all(Shard::is_up)
     }

@@ -11,8 +11,9 @@ use crate::key::{Key, Value};
 use crate::remote::{Budget, Claim, Holder, Record, Shelf, Stored, Wake};
 use crate::store::{Found, Shared};
 
-/// Keys in one round trip, which must fit in `redis_timeout`.
+/// One round trip must fit in `redis_timeout`.
 const KEYS_A_LOOKUP: usize = 1_000;
+const BYTES_A_LOOKUP: usize = 4 << 20;
 
 /// The keys that need another look in Redis.
 struct Retry<K, V> {
@@ -76,15 +77,12 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
     ) -> Many<Job<K, V>> {
         let (mut jobs, mut missing) = (jobs.into_iter(), Many::new());
         while jobs.len() > 0 {
-            let addresses = jobs
-                .as_slice()
-                .iter()
-                .take(KEYS_A_LOOKUP)
-                .filter_map(|job| job.address.clone())
-                .collect();
+            let count = shared.shelf.entries_in(BYTES_A_LOOKUP).min(KEYS_A_LOOKUP);
+            let addresses =
+                jobs.as_slice().iter().take(count).filter_map(|job| job.address.clone()).collect();
             let mut records =
                 shared.shelf.look_up(addresses, again, &mut self.budget).await.into_iter();
-            for mut job in jobs.by_ref().take(KEYS_A_LOOKUP) {
+            for mut job in jobs.by_ref().take(count) {
                 let record = job.address.as_ref().and_then(|_| records.next()?);
                 match record.as_ref().map(|record| (shared.shelf.open(record), record)) {
                     Some((Stored::Unsure, _)) => retry.jobs.push(job),

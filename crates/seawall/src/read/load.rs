@@ -83,7 +83,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         self.report(permit, true);
         let mut loaded = self.appraise(jobs, values, born, served);
         if self.store.shared.is_some() {
-            self.store_in_redis(&mut loaded).await;
+            Box::pin(self.store_in_redis(&mut loaded)).await;
         }
         self.land(loaded);
         Ok(())
@@ -271,9 +271,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             endings.push(shelf.ending(*lease, finish));
             sent.push(fate);
         }
-        for (fate, stood) in
-            sent.into_iter().zip(Box::pin(shelf.finish(endings, &mut self.budget)).await)
-        {
+        for (fate, stood) in sent.into_iter().zip(shelf.finish(endings, &mut self.budget).await) {
             if stood == Some(false) {
                 *fate = Fate::Leave;
             }

@@ -183,7 +183,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
                 Box::pin(self.lead_with_fleet(jobs, loader)).await?;
             } else {
                 for chunk in self.chunks(jobs) {
-                    self.load(chunk, loader).await?;
+                    // Two small allocations cost less than one past the allocator's fast sizes.
+                    Box::pin(self.load(chunk, loader)).await?;
                 }
             }
             if !self.waiting.is_empty() {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::convoy::{Convoy, Errand};
 use super::envelope::{Body, Envelope, Generations};
 use super::keeper::{Holder, LEASE};
 use super::shelf::{Address, Shelf, mix};
@@ -60,24 +61,57 @@ pub(crate) enum Finish<'a> {
     Drop,
 }
 
+/// An entry, and the load id of the value to replace. Without a holder the claim is a write's: it
+/// always succeeds, and any other claim undoes it.
+pub(super) type Wanted = (Arc<Address>, Vec<u8>, Option<Holder>);
+
+pub(super) type Ending = (Lease, Command);
+
+impl Errand for Wanted {
+    type Outcome = Claim;
+
+    fn convoy(shelf: &Shelf) -> &Convoy<Self> {
+        &shelf.claims
+    }
+
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    async fn run(shelf: Arc<Shelf>, wanted: Vec<Self>) -> Vec<Claim> {
+        shelf.ask(wanted).await
+    }
+}
+
+impl Errand for Ending {
+    type Outcome = Option<bool>;
+
+    fn convoy(shelf: &Shelf) -> &Convoy<Self> {
+        &shelf.endings
+    }
+
+    fn name(&self) -> &str {
+        &self.0.address.name
+    }
+
+    async fn run(shelf: Arc<Shelf>, endings: Vec<Self>) -> Vec<Option<bool>> {
+        shelf.end(endings).await
+    }
+}
+
 impl Shelf {
-    /// Asks for each entry's lease, to replace the value with the given load id. Without a `holder`
-    /// the claim is a write's: it always succeeds, and any other claim undoes it.
     pub(crate) async fn claim(
         self: &Arc<Self>,
-        wanted: Vec<(Arc<Address>, Vec<u8>, Option<Holder>)>,
+        wanted: Vec<Wanted>,
         budget: &mut Budget,
     ) -> Vec<Claim> {
         if budget.0.is_zero() || wanted.is_empty() {
             return Vec::new();
         }
-        self.remote.run(budget, self.clone().ask(wanted)).await.unwrap_or_default()
+        self.send(wanted, budget).await
     }
 
-    async fn ask(
-        self: Arc<Self>,
-        wanted: Vec<(Arc<Address>, Vec<u8>, Option<Holder>)>,
-    ) -> Vec<Claim> {
+    async fn ask(self: Arc<Self>, wanted: Vec<Wanted>) -> Vec<Claim> {
         let remote = &self.remote;
         let addresses: Vec<_> = wanted.iter().map(|(address, ..)| address.clone()).collect();
         let repairs = remote.recent.repairs();
@@ -138,7 +172,7 @@ impl Shelf {
     }
 
     /// The command that ends `lease`, for [`finish`](Self::finish).
-    pub(crate) fn ending(&self, mut lease: Lease, finish: Finish) -> (Lease, Command) {
+    pub(crate) fn ending(&self, mut lease: Lease, finish: Finish) -> Ending {
         let command = self.remote.script(&FINISH, &lease.address.name, lease.token);
         let Finish::Store { born, spans, body } = finish else {
             return (lease, command.arg("drop"));
@@ -153,6 +187,7 @@ impl Shelf {
         let born = on_redis_clock + born.saturating_sub(heard_at);
         let envelope = Envelope { term, born, spans, generations, schema: self.schema, body };
         let record = envelope.seal(&lease.address.name, lease.token);
+        self.saw_record(record.len());
         let span = kept_until.saturating_sub(now);
         lease.value_span = Some(span).filter(|&span| span > 0);
         (lease, command.arg("store").arg(span).arg(record))
@@ -160,32 +195,32 @@ impl Shelf {
 
     /// For each lease, whether it still stood. `None` if Redis did not say in time.
     pub(crate) async fn finish(
-        &self,
-        endings: Vec<(Lease, Command)>,
+        self: &Arc<Self>,
+        endings: Vec<Ending>,
         budget: &mut Budget,
     ) -> Vec<Option<bool>> {
         if endings.is_empty() {
             return Vec::new();
         }
-        let remote = self.remote.clone();
-        let finish = async move {
-            let (leases, mut commands): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
-            let stored =
-                leases.iter().filter_map(|lease| Some((&lease.address, lease.value_span?)));
-            commands.extend(stored.flat_map(|(address, span)| remote.keep_tags(address, span)));
-            // A failover that loses a write's value brings the old one back.
-            for lease in leases.iter().filter(|lease| lease.grant.is_for_write) {
-                remote.recent.note(lease.address.name.as_str().into(), true, remote.clock.now());
-            }
-            let replies = remote.link.send(commands, remote.timeout).await;
-            let stood = leases.into_iter().zip(replies).map(|(mut lease, reply)| {
-                let stood = remote.lease_ended(&lease.address, &reply);
-                lease.ended = stood.is_some();
-                stood
-            });
-            stood.collect()
-        };
-        self.remote.run(budget, finish).await.unwrap_or_default()
+        self.send(endings, budget).await
+    }
+
+    async fn end(self: Arc<Self>, endings: Vec<Ending>) -> Vec<Option<bool>> {
+        let remote = &self.remote;
+        let (leases, mut commands): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
+        let stored = leases.iter().filter_map(|lease| Some((&lease.address, lease.value_span?)));
+        commands.extend(stored.flat_map(|(address, span)| remote.keep_tags(address, span)));
+        // A failover that loses a write's value brings the old one back.
+        for lease in leases.iter().filter(|lease| lease.grant.is_for_write) {
+            remote.recent.note(lease.address.name.as_str().into(), true, remote.clock.now());
+        }
+        let replies = remote.link.send(commands, remote.timeout).await;
+        let stood = leases.into_iter().zip(replies).map(|(mut lease, reply)| {
+            let stood = remote.lease_ended(&lease.address, &reply);
+            lease.ended = stood.is_some();
+            stood
+        });
+        stood.collect()
     }
 }
 

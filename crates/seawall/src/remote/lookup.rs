@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Budget;
+use super::convoy::{Convoy, Errand};
 use super::envelope::{self, Body, Envelope, Generations};
 use super::shelf::{Address, Shelf, mix};
 use crate::clock::Millis;
@@ -44,6 +45,27 @@ impl Record {
     }
 }
 
+pub(super) struct Lookup {
+    address: Arc<Address>,
+    again: bool,
+}
+
+impl Errand for Lookup {
+    type Outcome = Option<Record>;
+
+    fn convoy(shelf: &Shelf) -> &Convoy<Self> {
+        &shelf.lookups
+    }
+
+    fn name(&self) -> &str {
+        &self.address.name
+    }
+
+    async fn run(shelf: Arc<Shelf>, lookups: Vec<Self>) -> Vec<Option<Record>> {
+        shelf.fetch(lookups).await
+    }
+}
+
 impl Shelf {
     /// `None` for an entry that Redis cannot be asked about just now. `again` reads every
     /// generation afresh.
@@ -58,14 +80,13 @@ impl Shelf {
         {
             return Vec::new();
         }
-        self.remote.run(budget, self.clone().fetch(addresses, again)).await.unwrap_or_default()
+        self.send(addresses.into_iter().map(|address| Lookup { address, again }).collect(), budget)
+            .await
     }
 
-    async fn fetch(
-        self: Arc<Self>,
-        addresses: Vec<Arc<Address>>,
-        again: bool,
-    ) -> Vec<Option<Record>> {
+    async fn fetch(self: Arc<Self>, lookups: Vec<Lookup>) -> Vec<Option<Record>> {
+        let again = lookups.iter().any(|lookup| lookup.again);
+        let addresses: Vec<_> = lookups.into_iter().map(|lookup| lookup.address).collect();
         let remote = &self.remote;
         let repairs = remote.recent.repairs();
         let clear = self.wait_for_own_invalidations(&addresses).await;
@@ -97,6 +118,7 @@ impl Shelf {
                 Ok(Reply { value: Value::Bytes(bytes), term }) => (bytes, term),
                 _ => (Vec::new(), 0),
             };
+            self.saw_record(bytes.len());
             let generations = base.and_then(|base| tags.iter().try_fold(base, mix));
             Some(Record {
                 address,

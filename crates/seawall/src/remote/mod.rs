@@ -1,10 +1,11 @@
 //! The Redis tier. It deals in names and bytes, and all its I/O runs on Seawall's own thread.
 //!
-//! - `lookup` and `lease` serve the read path, one cache's `shelf` at a time.
+//! - `lookup` and `lease` serve the read path, one cache's `shelf` at a time, in `convoy`s.
 //! - `outbox` delivers this node's invalidations, and `follower` applies other nodes', through `log`.
 //! - `depot` holds a filter's snapshot.
 //! - `repair` redoes the deletes that a failover may have lost.
 
+mod convoy;
 mod depot;
 mod envelope;
 mod follower;
@@ -26,9 +27,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use event_listener::Event;
-use futures_lite::future::or;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 
 pub(crate) use self::depot::{Bookmark, Depot, Turn};
 pub(crate) use self::envelope::Body;
@@ -41,7 +40,7 @@ pub(crate) use self::roster::Roll;
 pub(crate) use self::shelf::{Address, Shelf};
 pub(crate) use self::wakes::Wake;
 use crate::Clock;
-use crate::clock::{self, Millis};
+use crate::clock::Millis;
 use crate::config::Settings;
 use crate::link::{Link, RedisUrl, Term};
 use crate::runtime::{self, Task};
@@ -157,36 +156,16 @@ impl Remote {
 
     /// Lets a process's first reads share their loads, if Redis answers in time.
     pub(crate) async fn wait_for_start(self: &Arc<Self>, budget: &mut Budget) {
-        let remote = self.clone();
-        let wait = async move { or(remote.started(), clock::sleep(remote.timeout)).await };
-        self.run(budget, wait).await;
-        if self.is_connected() {
-            *budget = Budget(budget.0.max(self.timeout));
-        }
-    }
-
-    /// Runs `work` to its end on our own thread, and waits for it as long as `budget` lasts. The
-    /// time is taken there, so a caller that is slow to be polled is not charged for it.
-    async fn run<T: Send + 'static>(
-        &self,
-        budget: &mut Budget,
-        work: impl Future<Output = T> + Send + 'static,
-    ) -> Option<T> {
-        let (reply, replied) = oneshot::channel();
-        let patience = budget.0;
-        runtime::own().spawn(async move {
+        let (remote, patience) = (self.clone(), budget.0);
+        let wait = runtime::own().spawn(async move {
             let began = Instant::now();
-            let mut work = std::pin::pin!(work);
-            let output = tokio::time::timeout(patience, &mut work).await.ok();
-            let late = output.is_none();
-            let _ = reply.send((output, began.elapsed()));
-            if late {
-                work.await;
-            }
+            let _ = tokio::time::timeout(patience.min(remote.timeout), remote.started()).await;
+            began.elapsed()
         });
-        let (output, took) = replied.await.ok()?;
-        budget.0 = budget.0.saturating_sub(took);
-        output
+        let took = wait.await.unwrap_or_default();
+        if !self.is_connected() {
+            budget.0 = budget.0.saturating_sub(took);
+        }
     }
 }
 

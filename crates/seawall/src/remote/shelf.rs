@@ -8,12 +8,16 @@
 //! them until the cache is cleared.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::convoy::Convoy;
 use super::envelope::{Generations, Schema};
+use super::lease::{Ending, Wanted};
+use super::lookup::Lookup;
 use super::names::{self, Target};
 use super::{Remote, unique};
 use crate::clock::Millis;
@@ -43,6 +47,11 @@ pub(crate) struct Shelf {
     remembered: Mutex<Option<Remembered>>,
     /// When the present window ends, and how many absent keys were stored in it.
     absent_window: Mutex<(Millis, u32)>,
+    /// About the size of the largest recent record.
+    record_bytes: AtomicUsize,
+    pub(super) lookups: Convoy<Lookup>,
+    pub(super) claims: Convoy<Wanted>,
+    pub(super) endings: Convoy<Ending>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +110,10 @@ impl Shelf {
             absent_ttl: 0,
             remembered: Mutex::default(),
             absent_window: Mutex::default(),
+            record_bytes: 0.into(),
+            lookups: Convoy::default(),
+            claims: Convoy::default(),
+            endings: Convoy::default(),
         }
     }
 
@@ -143,6 +156,16 @@ impl Shelf {
     pub(super) fn capture_own(&self) -> impl Iterator<Item = Command> {
         let span = self.longest_life + CACHE_MARGIN;
         self.generation_names.iter().map(move |name| self.remote.generation(name, span))
+    }
+
+    /// How many entries may be expected to fit in `bytes`. At least one.
+    pub(crate) fn entries_in(&self, bytes: usize) -> usize {
+        (bytes / self.record_bytes.load(Ordering::Relaxed).max(1)).max(1)
+    }
+
+    pub(super) fn saw_record(&self, bytes: usize) {
+        let before = self.record_bytes.load(Ordering::Relaxed);
+        self.record_bytes.store(bytes.max(before - before / 16), Ordering::Relaxed);
     }
 
     pub(super) fn has_room_for_absent(&self, now: Millis) -> bool {

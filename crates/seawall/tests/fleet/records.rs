@@ -86,7 +86,8 @@ async fn another_builds_value_is_a_miss_or_right_and_its_invalidations_reach_bot
     let right = Deeper { width: 1, height: 2, depth: Some(3) };
     let (new_node, deeper) = build::<Deeper>(&redis, 0).await;
     assert_eq!(deeper.get(&1, || async { right.clone() }).await, right);
-    assert_eq!(deeper.stats().unreadable, 1);
+    // It may also have met the other two, while copying the fleet's hot keys.
+    assert!(deeper.stats().unreadable >= 1);
 
     let right = Size { width: 10, height: 20 };
     let (_, in_millimetres) = build::<Size>(&redis, 1).await;
