@@ -1,0 +1,11 @@
+//! The attributes, as users write them. Pedantic lints are on: generated code must not trip them.
+
+#![warn(clippy::pedantic, unused_qualifications, unreachable_pub)]
+#![allow(clippy::unused_async, clippy::unnecessary_wraps, reason = "bodies stand in for real work")]
+
+mod batches;
+mod keys;
+mod methods;
+mod shapes;
+mod support;
+mod writes;
