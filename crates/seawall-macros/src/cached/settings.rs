@@ -46,6 +46,7 @@ const SETTINGS: &[(&str, Kind)] = &[
     ("enabled", Switch),
     ("batch_size", Count(U32, positive)),
     ("merge", Time(any)),
+    ("miss_budget", Count(U32, positive)),
     ("priority", Choice("Priority", &["Core", "Normal", "Optional"])),
     ("source", Text(source_name)),
     ("max_loads", Count(U32, positive)),

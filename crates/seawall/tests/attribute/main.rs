@@ -4,8 +4,11 @@
 #![allow(clippy::unused_async, clippy::unnecessary_wraps, reason = "bodies stand in for real work")]
 
 mod batches;
+mod cost;
+mod failures;
 mod keys;
 mod methods;
+mod options;
 mod shapes;
 mod support;
 mod writes;
