@@ -26,7 +26,9 @@ enum Style {
     Plain,
     Async,
     /// It returns `async { .. }` or `Box::pin(async { .. })`, as `#[async_trait]` makes it.
-    Future { boxed: bool },
+    Future {
+        boxed: bool,
+    },
     /// It returns a future in some other way.
     Unsupported,
 }
@@ -35,9 +37,9 @@ impl Parse for Function {
     fn parse(input: ParseStream) -> syn::Result<Self> {
         let attributes = input.call(Attribute::parse_outer)?;
         let visibility = input.parse()?;
-        let signature: Signature = input.parse().map_err(|_| {
-            syn::Error::new(Span::call_site(), "this attribute goes on a function")
-        })?;
+        let signature: Signature = input
+            .parse()
+            .map_err(|_| syn::Error::new(Span::call_site(), "this attribute goes on a function"))?;
         let braces = match input.parse()? {
             TokenTree::Group(braces) => unwrapped(braces),
             other => refuse!(other, "this needs a body: put the attribute on each implementation"),
@@ -46,8 +48,7 @@ impl Parse for Function {
             refuse!(constness, "a cache cannot be used at compile time: remove `const`");
         }
         let split = |body: ParseStream| Ok((body.call(Attribute::parse_inner)?, body.parse()?));
-        let (inner_attributes, mut statements): (_, TokenStream) =
-            split.parse2(braces.stream())?;
+        let (inner_attributes, mut statements): (_, TokenStream) = split.parse2(braces.stream())?;
         let mut output = match &signature.output {
             ReturnType::Default => parse_quote!(()),
             ReturnType::Type(_, ty) => Type::clone(ty),
@@ -113,7 +114,11 @@ impl Function {
             #bindings
             #block
         });
-        if self.is_async() { code!(async move #block.await) } else { code!(#private::call(move || #block)) }
+        if self.is_async() {
+            code!(async move #block.await)
+        } else {
+            code!(#private::call(move || #block))
+        }
     }
 
     /// Waits for one of Seawall's futures.

@@ -54,5 +54,7 @@ fn expand(
 ) -> TokenStream {
     let item = Tokens::from(item);
     let expanded = attribute(arguments.into(), item.clone());
-    expanded.unwrap_or_else(|error| error.into_compile_error().into_iter().chain(item).collect()).into()
+    expanded
+        .unwrap_or_else(|error| error.into_compile_error().into_iter().chain(item).collect())
+        .into()
 }

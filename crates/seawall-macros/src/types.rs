@@ -2,7 +2,9 @@
 
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericArgument, Lifetime, PathArguments, PathSegment, Type, TypeReference, parse_quote};
+use syn::{
+    GenericArgument, Lifetime, PathArguments, PathSegment, Type, TypeReference, parse_quote,
+};
 
 /// Without parentheses, visible or left by `macro_rules!`.
 pub fn bare(ty: &Type) -> &Type {
@@ -104,7 +106,11 @@ pub fn borrows(ty: &Type) -> bool {
 
         // A function's parameters borrow nothing from us.
         fn visit_type_fn_ptr(&mut self, _: &syn::TypeFnPtr) {}
-        fn visit_parenthesized_generic_arguments(&mut self, _: &syn::ParenthesizedGenericArguments) {}
+        fn visit_parenthesized_generic_arguments(
+            &mut self,
+            _: &syn::ParenthesizedGenericArguments,
+        ) {
+        }
     }
     let mut search = Search(false);
     search.visit_type(ty);

@@ -53,7 +53,10 @@ impl Parse for Target {
                 Self::Entry(Entry::Outside { cache: cache.clone(), key: key.clone() })
             }
             ("all" | "tag" | "key", _) => {
-                refuse!(&call, "expected {FORMS}; for a function called `{word}`, write `self::{word}`")
+                refuse!(
+                    &call,
+                    "expected {FORMS}; for a function called `{word}`, write `self::{word}`"
+                )
             }
             _ => Self::Entry(Entry::Of(function.clone(), arguments)),
         })
@@ -111,7 +114,8 @@ pub fn evicts(targets: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
 
 pub fn updates(target: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let function: Function = syn::parse2(item)?;
-    let targets = Punctuated::<Repeated<Target>, Token![,]>::parse_terminated.parse2(target.clone())?;
+    let targets =
+        Punctuated::<Repeated<Target>, Token![,]>::parse_terminated.parse2(target.clone())?;
     let (Some(Repeated { item: Target::Entry(entry), each: None }), 1) =
         (targets.first(), targets.len())
     else {
@@ -125,8 +129,8 @@ pub fn updates(target: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     let (bind, stray) = (entry.bind(&locals), function.stray_transaction(&locals));
     let (output, run) = (&function.output, function.run(&TokenStream::new()));
     let returns = located(code!(#private::Returns::<#output, _, _, _>::of_write), output.span());
-    let write = function
-        .wait(code!(#private::put(__entry, __stray, async move { __returns.split(#run) })));
+    let write =
+        function.wait(code!(#private::put(__entry, __stray, async move { __returns.split(#run) })));
     function.with_statements(code! {
         #[allow(clippy::used_underscore_binding)]
         let __stray = #stray;

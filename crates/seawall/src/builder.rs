@@ -28,6 +28,8 @@ pub(crate) struct Spec<K, V> {
     pub weigher: FromEntry<K, V, u64>,
     pub ttl_from: FromKey<V, Duration>,
     pub skip_if: FromKey<V, bool>,
+    /// The value's `PartialEq`, where an attribute found one.
+    pub equal: Option<fn(&V, &V) -> bool>,
     /// An `Errors<E>`, for the typed API.
     errors: Option<Box<dyn Any + Send + Sync>>,
     /// The place of an attribute whose name is a default: it must share with no other.
@@ -51,8 +53,12 @@ impl<K, V> Spec<K, V> {
         traits(self) == traits(other)
     }
 
+    pub(crate) fn described_errors<E: 'static>(&self) -> Option<Errors<E>> {
+        self.errors.as_ref()?.downcast_ref().copied()
+    }
+
     pub(crate) fn errors<E: 'static>(&self, refusable: bool) -> Errors<E> {
-        let described = self.errors.as_ref().and_then(|errors| errors.downcast_ref().copied());
+        let described = self.described_errors();
         Errors {
             refusable,
             ..described.unwrap_or_else(|| Errors::new(refusable).outage_if(is_known_outage))
@@ -89,6 +95,7 @@ impl<K: Key, V: Value> CacheBuilder<K, V> {
             weigher: None,
             ttl_from: None,
             skip_if: None,
+            equal: None,
             errors: None,
             origin: None,
         };
@@ -184,6 +191,11 @@ impl<K: Key, V: Value> CacheBuilder<K, V> {
     /// Ties the cache to one handle. Otherwise each call uses [`Seawall::current`].
     pub fn handle(mut self, handle: &Seawall) -> Self {
         self.handle = Some(handle.clone());
+        self
+    }
+
+    pub(crate) fn compare_with(mut self, equal: fn(&V, &V) -> bool) -> Self {
+        self.spec.equal = Some(equal);
         self
     }
 

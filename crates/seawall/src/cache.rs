@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use futures_util::FutureExt;
 use parking_lot::Mutex;
 use smallvec::smallvec;
 
@@ -77,9 +76,10 @@ impl<K: Key, V: Value> Cache<K, V> {
     {
         let load = match self.begin(key, !O::OPTIONAL) {
             Ok(hit) => return O::join(Ok(hit)),
-            Err(miss) => {
-                miss.load(Single::new(|| loader().map(O::split)), self.0.spec.errors(O::FALLIBLE))
-            }
+            Err(miss) => miss.load(
+                Single::new(|| async { loader().await.split() }),
+                self.0.spec.errors(O::FALLIBLE),
+            ),
         };
         conclude(load.await)
     }
@@ -116,7 +116,7 @@ impl<K: Key, V: Value> Cache<K, V> {
         let load = match self.begin(key, !O::OPTIONAL) {
             Ok(hit) => return O::join(Ok(hit)),
             Err(miss) => miss.load_in_background(
-                Single::new(|| loader().map(O::split)),
+                Single::new(|| async { loader().await.split() }),
                 self.0.spec.errors(O::FALLIBLE),
             ),
         };
@@ -158,7 +158,7 @@ impl<K: Key, V: Value> Cache<K, V> {
         F: Future<Output = O>,
         O: Outcome<V>,
     {
-        self.put_with(key.to_key(), async { write().await }).await
+        O::join(write::put(self, key.to_key(), async { write().await.split() }).await)
     }
 
     /// Ends the key's entry on every node, and any load of it that is under way.
@@ -244,16 +244,6 @@ impl<K: Key, V: Value> Cache<K, V> {
             }
         }
         Miss { store, context, needs_value: false, keys: missing, hits }
-    }
-
-    /// [`put`](Self::put) with no bound on the error type.
-    #[doc(hidden)]
-    pub async fn put_with<O: crate::outcome::Shape<V>>(
-        &self,
-        key: K,
-        write: impl Future<Output = O>,
-    ) -> O {
-        write::put(self, key, write).await
     }
 
     /// The store that a call in the scope of `handle` uses.

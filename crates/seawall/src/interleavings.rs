@@ -2,7 +2,6 @@
 //! they take and at every await.
 
 use std::cell::Cell;
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -196,9 +195,9 @@ fn racing_writers_never_leave_the_older_value() {
             switch();
             let written = world.counts.row.fetch_add(1, SeqCst) + 1;
             switch();
-            Ok::<_, Infallible>(written)
+            written
         };
-        let Ok::<u32, _>(_) = block_on(world.cache.put_with(1, write));
+        block_on(world.cache.put(&1, || write));
     }
     explore(|world| {
         world.race(&[writer, writer, reader]);

@@ -1,5 +1,6 @@
 //! Keeps a database standing behind a cache.
 
+mod attribute;
 mod builder;
 mod cache;
 mod call;
@@ -34,6 +35,7 @@ mod telemetry;
 mod warm;
 mod write;
 
+pub use attribute::exported::{cached, evicts, updates};
 pub use builder::CacheBuilder;
 pub use cache::Cache;
 pub use callers::caller;
@@ -57,6 +59,7 @@ pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
 /// What the attributes expand to, and what the `seawall` command needs. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::attribute::*;
     pub use crate::failure::{Errors, Failure, is_outage};
     pub use crate::link::RawRedis;
     pub use crate::outcome::Shape;

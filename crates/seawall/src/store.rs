@@ -208,6 +208,7 @@ impl<K: Key, V: Value> Store<K, V> {
             && let Some(codec) = &self.spec.codec
         {
             codec.check_round_trip(value)?;
+            self.spec.equal.map_or(Ok(()), |equal| codec.check_equal(value, equal))?;
         }
         self.shared
             .as_ref()

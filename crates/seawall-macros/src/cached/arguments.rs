@@ -128,13 +128,13 @@ fn read_typed(typed: &mut PatType, at: usize, options: &Options) -> syn::Result<
         Role::Key(Form::of(&ty)?)
     };
     let (name, is_plain) = match &*typed.pat {
-        Pat::Ident(it) => {
-            (it.ident.clone(), it.mutability.is_none() && it.by_ref.is_none() && it.subpat.is_none())
-        }
+        Pat::Ident(it) => (
+            it.ident.clone(),
+            it.mutability.is_none() && it.by_ref.is_none() && it.subpat.is_none(),
+        ),
         _ => (format_ident!("argument_{at}", span = Span::mixed_site()), false),
     };
-    let pattern =
-        (!is_plain).then(|| std::mem::replace(&mut *typed.pat, syn::parse_quote!(#name)));
+    let pattern = (!is_plain).then(|| std::mem::replace(&mut *typed.pat, syn::parse_quote!(#name)));
     Ok(Some(Argument { name, pattern, ty, role }))
 }
 
@@ -145,7 +145,10 @@ fn read_batch(ty: &Type) -> syn::Result<Role> {
     };
     let is_reference = matches!(types::bare(element), Type::Reference(_));
     if types::borrows(if is_reference { types::referent(element) } else { element }) {
-        refuse!(element, "a batch's elements are owned values, or references to them such as `&str`");
+        refuse!(
+            element,
+            "a batch's elements are owned values, or references to them such as `&str`"
+        );
     }
     Ok(Role::Batch(Form::of(element)?, Box::new(element.clone())))
 }

@@ -23,16 +23,25 @@ pub fn outline(item: &TokenStream) -> Option<ItemImpl> {
     syn::parse2(outline).ok()
 }
 
-pub fn expand(options: TokenStream, item: &TokenStream, block: &ItemImpl) -> syn::Result<TokenStream> {
+pub fn expand(
+    options: TokenStream,
+    item: &TokenStream,
+    block: &ItemImpl,
+) -> syn::Result<TokenStream> {
     if !options.is_empty() {
-        refuse!(options, "on an `impl` block this attribute takes no options: put them on each method's");
+        refuse!(
+            options,
+            "on an `impl` block this attribute takes no options: put them on each method's"
+        );
     }
     let accessors = block.items.iter().filter_map(|item| match item {
         ImplItem::Fn(method) => accessors(method, block),
         _ => None,
     });
     let marked = map_members(item, |group| match syn::parse2(group.stream()) {
-        Ok(Meta::List(mut list)) if group.delimiter() == Delimiter::Bracket && is_ours(&list.path) => {
+        Ok(Meta::List(mut list))
+            if group.delimiter() == Delimiter::Bracket && is_ours(&list.path) =>
+        {
             let (mark, options) = (Ident::new(HAS_ACCESSOR, Span::call_site()), &list.tokens);
             list.tokens = code!(#mark, #options);
             regroup(group, list.into_token_stream())
@@ -41,7 +50,8 @@ pub fn expand(options: TokenStream, item: &TokenStream, block: &ItemImpl) -> syn
     });
     let (ty, (generics, _, bounds)) = (&block.self_ty, block.generics.split_for_impl());
     let accessors: TokenStream = accessors.collect();
-    let inherent = (!accessors.is_empty()).then(|| code!(impl #generics #ty #bounds { #accessors }));
+    let inherent =
+        (!accessors.is_empty()).then(|| code!(impl #generics #ty #bounds { #accessors }));
     Ok(code!(#marked #inherent))
 }
 

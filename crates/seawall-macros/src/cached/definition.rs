@@ -62,16 +62,19 @@ impl Cached {
         let define = if for_accessor || self.makes_accessor() {
             code!(#site.define::<#key, #value>())
         } else {
-            let define = if self.options.batch.is_some() { code!(define_rows) } else { code!(define) };
+            let define =
+                if self.options.batch.is_some() { code!(define_rows) } else { code!(define) };
             code!(__returns.#define::<#key>(#site))
         };
         let slot = match self.is_concrete() && !self.options.has_accessor {
             true => code!(#private::Slot::<#seawall::Cache<#key, #value>>),
             false => code!(#private::AnySlot),
         };
-        let settings = self.options.settings.iter().map(|Setting { name, value }| {
-            quote::quote_spanned!(name.span()=> .#name(#value))
-        });
+        let settings = self
+            .options
+            .settings
+            .iter()
+            .map(|Setting { name, value }| quote::quote_spanned!(name.span()=> .#name(#value)));
         let tags = self.tags();
         let build = if self.options.local { code!(build_local) } else { code!(build) };
         let build = located(code!(.#build()), self.function.output.span());
@@ -95,7 +98,9 @@ impl Cached {
         let bindings = key::join(bindings.collect());
         let pushes = self.options.tags.iter().map(|tag| {
             let text = &tag.item;
-            replace_self(tag.repeat(code!(__tags.push(::std::string::ToString::to_string(&(#text)));)))
+            replace_self(
+                tag.repeat(code!(__tags.push(::std::string::ToString::to_string(&(#text)));)),
+            )
         });
         Some(code!(.tags(|__key| {
             #[allow(unused_variables, unused_mut)]

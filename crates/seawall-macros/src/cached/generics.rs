@@ -78,9 +78,8 @@ impl Instantiation {
     /// The type with `()` for whatever [`is_generic`](Self::is_generic) in its arguments.
     pub fn with_placeholders(&self, ty: &Type) -> Type {
         types::replace(ty, |inner| {
-            let has_arguments = types::last_segment(inner).is_some_and(|it| {
-                it.ident == "Option" || it.ident.to_string().ends_with("Result")
-            });
+            let has_arguments = types::last_segment(inner)
+                .is_some_and(|it| it.ident == "Option" || it.ident.to_string().ends_with("Result"));
             (!has_arguments && self.is_generic(inner)).then(|| syn::parse_quote!(()))
         })
     }

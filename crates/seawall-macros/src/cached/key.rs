@@ -25,7 +25,10 @@ impl Form {
     pub fn of(declared: &Type) -> syn::Result<Self> {
         let ty = referent(declared);
         if types::is_mutable_reference(declared) {
-            refuse!(declared, "a hit would not change this argument: add it to `skip(..)`, or take it by `&`");
+            refuse!(
+                declared,
+                "a hit would not change this argument: add it to `skip(..)`, or take it by `&`"
+            );
         }
         if holds(ty, types::is_opaque) {
             refuse!(
@@ -34,7 +37,10 @@ impl Form {
             );
         }
         if is_named(ty, "f32") || is_named(ty, "f64") {
-            refuse!(ty, "a float has no `Eq`, so it cannot be part of a key: take its `to_bits()`, or a whole number");
+            refuse!(
+                ty,
+                "a float has no `Eq`, so it cannot be part of a key: take its `to_bits()`, or a whole number"
+            );
         }
         if !borrows(ty) && !holds(ty, is_str_reference) {
             // Their borrowed forms let `evicts` take either.

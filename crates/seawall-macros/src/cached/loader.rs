@@ -29,9 +29,7 @@ enum Ownership {
 
 impl Ownership {
     fn of(ty: &Type) -> syn::Result<Self> {
-        let is_simple_reference = |ty: &Type| {
-            matches!(types::bare(ty), Type::Reference(it) if it.mutability.is_none() && !borrows(&it.elem))
-        };
+        let is_simple_reference = |ty: &Type| matches!(types::bare(ty), Type::Reference(it) if it.mutability.is_none() && !borrows(&it.elem));
         Ok(match types::inside(ty, "Option") {
             _ if !borrows(ty) => Self::Moved,
             _ if is_simple_reference(ty) => Self::Reference,
@@ -89,10 +87,9 @@ impl Cached {
 
     fn bind(&self, argument: &Argument, bindings: &mut Bindings) -> syn::Result<()> {
         let (private, Argument { name: outer, ty, .. }) = (private(), argument);
-        let name = &if argument.is_receiver() && self.rebinds_self() { this() } else { outer.clone() };
-        let rebind = |value: TokenStream| {
-            code!(#[allow(unused_variables, clippy::used_underscore_binding)] let #name = #value;)
-        };
+        let name =
+            &if argument.is_receiver() && self.rebinds_self() { this() } else { outer.clone() };
+        let rebind = |value: TokenStream| code!(#[allow(unused_variables, clippy::used_underscore_binding)] let #name = #value;);
         let call = |function: TokenStream, argument: &Ident| {
             let function = located(function, ty.span());
             code!(#function(#argument))
@@ -112,7 +109,10 @@ impl Cached {
         }
         if self.options.batch.is_some() && name != "self" {
             if types::is_mutable_reference(ty) {
-                refuse!(ty, "a batch loads once for each chunk and cannot lend a `&mut` to each: take a pool or another shared handle");
+                refuse!(
+                    ty,
+                    "a batch loads once for each chunk and cannot lend a `&mut` to each: take a pool or another shared handle"
+                );
             }
             let clone = located(code!(::core::clone::Clone::clone), ty.span());
             bindings.each_call.extend(rebind(code!(#clone(&#name))));

@@ -48,12 +48,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         Ok(code!(#function #accessors))
     });
     match (expanded, stand_ins) {
-        // With the error as their type, the accessors' users report nothing more.
+        // With the error in their type, the accessors' users report nothing more.
         (Err(error), Some((visibility, names))) => {
             let error = error.into_compile_error();
             Ok(code! {
                 #item
-                #(#[allow(warnings)] #visibility const #names: #error = ::core::unreachable!();)*
+                #(#[allow(warnings)] #visibility const #names: [(); #error] = ::core::unreachable!();)*
             })
         }
         (expanded, _) => expanded,
@@ -78,8 +78,12 @@ impl Cached {
         enclosing: Option<&Generics>,
     ) -> syn::Result<Self> {
         let arguments = arguments::read(&mut function.signature, &options)?;
-        let instantiation =
-            Instantiation::new(&function.signature.generics, enclosing, &arguments, &function.output);
+        let instantiation = Instantiation::new(
+            &function.signature.generics,
+            enclosing,
+            &arguments,
+            &function.output,
+        );
         let mut cached = Self { options, function, arguments, instantiation };
         cached.validate()?;
         if cached.rebinds_self() {
@@ -92,24 +96,36 @@ impl Cached {
         let Self { options, function, .. } = self;
         value::check(&function.output, &self.instantiation)?;
         if let (true, false) = (options.background, function.is_async()) {
-            refuse!(options.given("background"), "a plain function would block the task that loads: make it `async`, or remove `background`");
+            refuse!(
+                options.given("background"),
+                "a plain function would block the task that loads: make it `async`, or remove `background`"
+            );
         }
         if let (Some(merge), Some(_), 2..) =
             (options.given("merge"), &options.batch, self.keys().count())
         {
-            refuse!(merge, "calls that differ in their other key arguments cannot share a load: put those in the batch's elements, or remove `merge`");
+            refuse!(
+                merge,
+                "calls that differ in their other key arguments cannot share a load: put those in the batch's elements, or remove `merge`"
+            );
         }
         if options.batch.is_some()
             && let Some(receiver) = self.arguments.iter().find(|it| it.is_receiver())
             && types::is_mutable_reference(&receiver.ty)
         {
-            refuse!(&receiver.ty, "a batch loads once for each chunk and cannot lend `&mut self` to each: take `&self`");
+            refuse!(
+                &receiver.ty,
+                "a batch loads once for each chunk and cannot lend `&mut self` to each: take `&self`"
+            );
         }
         let skipped = |name: &_| options.skip.contains(name);
         for tag in &options.tags {
             let (text, iterator) = (&tag.item, tag.each.as_ref().map(|(_, iterator)| iterator));
             if let Some(name) = find(code!(#text #iterator), &skipped) {
-                refuse!(&name, "tags are made from the key, and `{name}` is skipped: use key arguments only");
+                refuse!(
+                    &name,
+                    "tags are made from the key, and `{name}` is skipped: use key arguments only"
+                );
             }
         }
         Ok(())

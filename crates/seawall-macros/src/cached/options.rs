@@ -106,7 +106,11 @@ impl Options {
             ),
             typo => {
                 let names = settings::names().chain(OF_THE_CALL).chain(OF_THE_CACHE);
-                refuse!(name, "there is no option `{typo}`; did you mean `{}`?", nearest(typo, names));
+                refuse!(
+                    name,
+                    "there is no option `{typo}`; did you mean `{}`?",
+                    nearest(typo, names)
+                );
             }
         }
         Ok(())
@@ -152,7 +156,10 @@ impl Options {
         if let (true, Some(budget), None) =
             (self.local, self.given("max_bytes"), self.given("weigher"))
         {
-            refuse!(budget, "a `local` cache encodes nothing: add `weigher = |key, value| ..` to count bytes");
+            refuse!(
+                budget,
+                "a `local` cache encodes nothing: add `weigher = |key, value| ..` to count bytes"
+            );
         }
         Ok(())
     }

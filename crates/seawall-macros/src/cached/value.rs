@@ -14,14 +14,18 @@ use crate::tokens::private;
 use crate::types::{self, inside, last_segment};
 
 /// Types that need no probe, which keeps signatures readable.
-const PLAIN: [&str; 9] = ["Arc", "BTreeMap", "Box", "HashMap", "String", "Vec", "bool", "i64", "u64"];
+const PLAIN: [&str; 9] =
+    ["Arc", "BTreeMap", "Box", "HashMap", "String", "Vec", "bool", "i64", "u64"];
 
 pub fn check(output: &Type, instantiation: &Instantiation) -> syn::Result<()> {
     if types::holds(output, types::is_opaque) {
         refuse!(output, "a cached value needs a type with a name: return a concrete type");
     }
     if types::borrows(output) {
-        refuse!(output, "a cached value outlives the call, so it cannot borrow: return an owned type, such as a `String` or an `Arc`");
+        refuse!(
+            output,
+            "a cached value outlives the call, so it cannot borrow: return an owned type, such as a `String` or an `Arc`"
+        );
     }
     if let Type::Path(path) = types::bare(output)
         && path.path.segments.first().is_some_and(|first| instantiation.declares(&first.ident))

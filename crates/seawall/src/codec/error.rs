@@ -49,6 +49,8 @@ pub(super) enum Cause {
          `skip_deserializing`, or a `Deserialize` that does not mirror its `Serialize`"
     )]
     Changed,
+    #[error("the value is not equal to what is read back: look for `#[serde(skip)]`")]
+    Unequal,
 }
 
 impl From<Cause> for CodecError {

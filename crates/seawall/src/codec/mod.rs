@@ -145,6 +145,16 @@ impl<K, V> Codec<K, V> {
         self.verified_digest(value, &self.packed(value, u64::MAX)?).map(drop)
     }
 
+    /// Notices what [`Self::check_round_trip`] cannot. A value unequal to itself, as with NaN, passes.
+    pub(crate) fn check_equal(&self, value: &V, equal: fn(&V, &V) -> bool) -> Result<()> {
+        let copy = (self.unpack)(&self.packed(value, u64::MAX)?)?;
+        if equal(value, &copy) || !equal(value, value) {
+            Ok(())
+        } else {
+            Err(Cause::Unequal.into())
+        }
+    }
+
     /// A hash of `V`'s field names, variant names and types, but not of the types' names.
     pub(crate) fn fingerprint(&self) -> u64 {
         self.shape.fingerprint

@@ -1,5 +1,7 @@
 //! Names that users write: matching them, suggesting them and showing them.
 
+pub(super) use seawall_options::{may_hold_password, nearest};
+
 const MAX_SHOWN_CHARS: usize = 300;
 
 /// How closely a configured name must follow a cache's or a source's. Case never matters.
@@ -32,17 +34,6 @@ fn suffixes(path: &str) -> impl Iterator<Item = &str> {
     };
     let cuts = path.match_indices("::").filter(move |(at, _)| is_outside(&path[..*at]));
     std::iter::once(path).chain(cuts.map(|(at, _)| &path[at + 2..]))
-}
-
-pub(super) fn nearest<'a>(typo: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
-    let typo: String = typo.chars().take(MAX_SHOWN_CHARS).collect();
-    // A name that holds the whole typo is nearer than one that is merely short.
-    let distance = |name: &&str| (!name.contains(&typo), strsim::damerau_levenshtein(&typo, name));
-    names.min_by_key(distance).unwrap_or_default()
-}
-
-pub(super) fn may_hold_password(text: &str) -> bool {
-    text.contains("://") || text.contains("password=") || (text.contains(':') && text.contains('@'))
 }
 
 /// A name or a path, fit for a log or a terminal.

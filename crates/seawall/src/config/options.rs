@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use super::name::may_hold_password;
+use seawall_options::check::{below_one, fits_redis, not_instant, positive, require, source_name};
+
 use super::parse::{self, Problem};
 use super::priority::Priority;
 use crate::error::Error;
 use crate::link::RedisUrl;
 use crate::local::Eviction;
-
-/// Leaves room for the envelope within Redis's limit of 512 MiB.
-const MAX_VALUE_BYTES: u64 = 500 << 20;
-const MAX_SOURCE_BYTES: usize = 200;
 
 /// Declares a set of options, each as `name: Type = parser, range check;`.
 macro_rules! options {
@@ -129,36 +126,4 @@ impl CacheOptions {
              set a shared source's limits under [sources.NAME]",
         )
     }
-}
-
-fn require(holds: bool, problem: &str) -> Result<(), Problem> {
-    if holds { Ok(()) } else { Err(problem.into()) }
-}
-
-fn positive<T: Copy + Into<u64>>(count: &T) -> Result<(), Problem> {
-    require((*count).into() > 0, "must be at least 1")
-}
-
-fn not_instant(span: &Duration) -> Result<(), Problem> {
-    require(*span >= Duration::from_millis(1), "must be at least 1ms")
-}
-
-fn below_one(share: &f64) -> Result<(), Problem> {
-    require(
-        (0.0..1.0).contains(share),
-        "must be at least 0 and below 1: 0.1 makes lifetimes up to 10% shorter",
-    )
-}
-
-fn fits_redis(bytes: &u64) -> Result<(), Problem> {
-    positive(bytes)?;
-    require(*bytes <= MAX_VALUE_BYTES, "must be at most 500MiB")
-}
-
-fn source_name(name: &str) -> Result<(), Problem> {
-    require(!may_hold_password(name), "expected a name for the database, not its URL")?;
-    require(
-        (1..=MAX_SOURCE_BYTES).contains(&name.trim().len()) && !name.contains(char::is_control),
-        "expected a name of 1 to 200 bytes, without control characters",
-    )
 }

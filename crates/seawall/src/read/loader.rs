@@ -1,14 +1,18 @@
 //! The two kinds of loader, as the one read path sees them.
 
 use std::collections::HashMap;
+use std::marker::PhantomData;
 
 use smallvec::smallvec;
 
 use super::Many;
 use crate::key::{Key, Value};
 
-/// Loads a chunk of keys. The read path asks for each key of a call at most once.
-pub trait Loader<K, V> {
+/// The types that a [`Loader`] deals in.
+///
+/// They are apart from `K` and `V` because the compiler forgets which lifetimes are equal when it
+/// checks that a future is `Send`. A value such as `&'static str` would fail that check.
+pub trait LoaderTypes {
     /// The user's error type.
     type Error;
     /// What the user's future yields.
@@ -17,7 +21,10 @@ pub trait Loader<K, V> {
     type Load: Future<Output = Result<Self::Rows, Self::Error>>;
     /// What the call returns.
     type Answer;
+}
 
+/// Loads a chunk of keys. The read path asks for each key of a call at most once.
+pub trait Loader<K, V>: LoaderTypes {
     /// Whether it can load other callers' keys too.
     fn can_merge(&self) -> bool;
 
@@ -45,14 +52,16 @@ impl<F> Single<F> {
     }
 }
 
+impl<R, E, F: FnOnce() -> L, L: Future<Output = Result<R, E>>> LoaderTypes for Single<F> {
+    type Error = E;
+    type Rows = R;
+    type Load = L;
+    type Answer = R;
+}
+
 impl<K, V, E, F: FnOnce() -> L, L: Future<Output = Result<Option<V>, E>>> Loader<K, V>
     for Single<F>
 {
-    type Error = E;
-    type Rows = Option<V>;
-    type Load = L;
-    type Answer = Option<V>;
-
     fn can_merge(&self) -> bool {
         false
     }
@@ -77,29 +86,32 @@ impl<K, V, E, F: FnOnce() -> L, L: Future<Output = Result<Option<V>, E>>> Loader
 }
 
 /// A closure that loads any keys that it is given.
-pub struct Batch<F> {
+pub struct Batch<F, L, Answer> {
     load: F,
     can_merge: bool,
+    types: PhantomData<fn() -> (L, Answer)>,
 }
 
-impl<F> Batch<F> {
+impl<K, V, F: FnMut(Vec<K>) -> L, L> Batch<F, L, HashMap<K, V>> {
     /// `can_merge` is false if the closure assumes that part of each key is its own caller's.
     pub fn new(load: F, can_merge: bool) -> Self {
-        Self { load, can_merge }
+        Self { load, can_merge, types: PhantomData }
     }
 }
 
-impl<K: Key, V: Value, E, F, L, I> Loader<K, V> for Batch<F>
+impl<F, L: Future<Output = Result<I, E>>, I, E, Answer> LoaderTypes for Batch<F, L, Answer> {
+    type Error = E;
+    type Rows = I;
+    type Load = L;
+    type Answer = Answer;
+}
+
+impl<K: Key, V: Value, E, F, L, I> Loader<K, V> for Batch<F, L, HashMap<K, V>>
 where
     F: FnMut(Vec<K>) -> L,
     L: Future<Output = Result<I, E>>,
     I: IntoIterator<Item = (K, V)>,
 {
-    type Error = E;
-    type Rows = I;
-    type Load = L;
-    type Answer = HashMap<K, V>;
-
     fn can_merge(&self) -> bool {
         self.can_merge
     }

@@ -10,15 +10,14 @@ use crate::Cache;
 use crate::context::Context;
 use crate::flight::Lead;
 use crate::key::{Key, Value};
-use crate::outcome::Shape;
 use crate::remote::{Budget, Claim, Lease};
 use crate::store::{Found, Store};
 
-pub(crate) async fn put<K: Key, V: Value, O: Shape<V>>(
+pub(crate) async fn put<K: Key, V: Value, E>(
     cache: &Cache<K, V>,
     key: K,
-    write: impl Future<Output = O>,
-) -> O {
+    write: impl Future<Output = Result<Option<V>, E>>,
+) -> Result<Option<V>, E> {
     let mut in_doubt = Evictions::new();
     in_doubt.key(cache, key.clone());
     let context = Context::current();
@@ -28,7 +27,7 @@ pub(crate) async fn put<K: Key, V: Value, O: Shape<V>>(
         None => None,
     };
 
-    let mut result = write.await.split();
+    let mut result = write.await;
     if let (Some((store, marks, born)), Ok(value)) = (marked, &mut result) {
         let found = store.found(value.take(), born, store.clock.now());
         let stored = keep(store, &key, marks, &found).await;
@@ -43,7 +42,7 @@ pub(crate) async fn put<K: Key, V: Value, O: Shape<V>>(
         }
     }
     in_doubt.send().await;
-    O::join(result)
+    result
 }
 
 struct Marks<K, V> {

@@ -79,14 +79,22 @@ async fn batches_of_strings_in_methods_and_in_the_background() {
 
     impl Words {
         #[cached(ttl = "5m", batch = words, skip(self), background)]
-        pub(crate) async fn lengths(&self, suffix: Option<&str>, words: &[&str]) -> BTreeMap<String, usize> {
+        pub(crate) async fn lengths(
+            &self,
+            suffix: Option<&str>,
+            words: &[&str],
+        ) -> BTreeMap<String, usize> {
             self.0.select::<Vec<_>>(&[]);
             let extra = suffix.map_or(0, str::len);
             words.iter().map(|&word| (word.into(), word.len() + extra)).collect()
         }
 
         #[cached(batch = words, cache = Self::lengths, skip(self))]
-        async fn owned(self: Arc<Self>, suffix: Option<&str>, words: &[String]) -> HashMap<String, usize> {
+        async fn owned(
+            self: Arc<Self>,
+            suffix: Option<&str>,
+            words: &[String],
+        ) -> HashMap<String, usize> {
             self.0.select::<Vec<_>>(&[]);
             words.iter().map(|word| (word.clone(), suffix.map_or(0, str::len))).collect()
         }

@@ -27,7 +27,7 @@ fn a_hit_allocates_nothing() {
     fn text(text: &str) -> usize {
         text.len()
     }
-    #[cached(ttl = "1h", background, tags = tenant, fallback = tenant.len())]
+    #[cached(ttl = "1h", tags = tenant, fallback = tenant.len())]
     async fn tuple(tenant: &str, id: Option<&str>, words: &[&str]) -> usize {
         tenant.len() + id.map_or(0, str::len) + words.len()
     }

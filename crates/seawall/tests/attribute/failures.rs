@@ -8,7 +8,7 @@ use seawall::{Served, cached, observe};
 use tokio::sync::Notify;
 use tokio::task::yield_now;
 
-use crate::support::{Answer, Db, isolated};
+use crate::support::{Answer, Db, handle, isolated};
 
 #[derive(Debug, thiserror::Error)]
 enum AppError {
@@ -47,7 +47,10 @@ async fn waiters_share_an_outage_or_a_clone_and_otherwise_take_turns() {
 
         assert_eq!(loads_for_three!(refused() => io::Error), 1);
         assert_eq!(loads_for_three!(AppError::Query(refused()) => AppError), 1);
-        assert_eq!(loads_for_three!(anyhow::Error::new(refused()).context("up") => anyhow::Error), 1);
+        assert_eq!(
+            loads_for_three!(anyhow::Error::new(refused()).context("up") => anyhow::Error),
+            1
+        );
         assert_eq!(loads_for_three!(refused().into() => Boxed), 1);
         assert_eq!(loads_for_three!("no row".into() => String, error = |e| e.to_string()), 1);
 
@@ -122,13 +125,14 @@ async fn a_background_load_outlives_a_caller_that_gives_up() {
         format!("{name} {}", db.load())
     }
 
-    isolated(async {
-        let (db, gate) = (Db::default(), Arc::new(Notify::new()));
-        let call = slow(&db, gate.clone(), "load");
-        assert!(futures_util::FutureExt::now_or_never(call).is_none());
-        gate.notify_one();
-        seawall_testkit::eventually("the load ends", async || db.loads() == 1).await;
-        assert_eq!(slow(&db, gate, "load").await, "load 1");
-    })
-    .await;
+    handle()
+        .scope(async {
+            let (db, gate) = (Db::default(), Arc::new(Notify::new()));
+            let call = slow(&db, gate.clone(), "load");
+            assert!(futures_util::FutureExt::now_or_never(call).is_none());
+            gate.notify_one();
+            seawall_testkit::eventually("the load ends", async || db.loads() == 1).await;
+            assert_eq!(slow(&db, gate, "load").await, "load 1");
+        })
+        .await;
 }

@@ -17,7 +17,8 @@ fn keys_that_read_alike_are_apart() {
 
     isolated_blocking(|| {
         let db = Db::default();
-        let keys = [("x:y", Some("z")), ("x", Some("y:z")), ("x", None), ("x", Some("None")), ("X", None)];
+        let keys =
+            [("x:y", Some("z")), ("x", Some("y:z")), ("x", None), ("x", Some("None")), ("X", None)];
         for _ in 0..2 {
             assert_eq!(keys.map(|(a, b)| pair(&db, a, b)), [1, 2, 3, 4, 5]);
         }

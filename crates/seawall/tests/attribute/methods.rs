@@ -231,7 +231,10 @@ fn a_private_method_has_an_accessor_in_a_marked_block() {
     isolated_blocking(|| {
         let own = Cache::builder("own").ttl(Duration::from_secs(300)).build().unwrap();
         let mut service = Service { db: Db::default(), own };
-        assert_eq!([service.shared(1), service.held(1), service.shared(1), service.held(1)], [1, 2, 1, 2]);
+        assert_eq!(
+            [service.shared(1), service.held(1), service.shared(1), service.held(1)],
+            [1, 2, 1, 2]
+        );
         assert_eq!(service.write(1).loads(), 2);
         assert_eq!([service.shared(1), service.held(1)], [3, 4]);
     });

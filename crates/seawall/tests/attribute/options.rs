@@ -12,10 +12,23 @@ fn every_setting_is_accepted_as_text_as_a_literal_and_as_an_expression() {
     const TTL: Duration = Duration::from_secs(90);
 
     #[cached(
-        ttl = "1h 30m", stale = "0s", absent_ttl = "1s", jitter = "10%", early_refresh = "off",
-        capacity = "10_000", max_bytes = "1.5GB", max_value_bytes = "1MiB", eviction = "LRU",
-        timeout = "10s", version = "2", enabled = "yes", batch_size = "5", merge = "1ms",
-        miss_budget = "50", priority = "core", source = "catalog",
+        ttl = "1h 30m",
+        stale = "0s",
+        absent_ttl = "1s",
+        jitter = "10%",
+        early_refresh = "off",
+        capacity = "10_000",
+        max_bytes = "1.5GB",
+        max_value_bytes = "1MiB",
+        eviction = "LRU",
+        timeout = "10s",
+        version = "2",
+        enabled = "yes",
+        batch_size = "5",
+        merge = "1ms",
+        miss_budget = "50",
+        priority = "core",
+        source = "catalog"
     )]
     fn text(id: u8) -> u8 {
         id
