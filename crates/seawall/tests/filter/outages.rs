@@ -5,21 +5,25 @@ use std::time::Duration;
 use seawall::{Cache, Delivery, Seawall};
 use seawall_testkit::{Mode, Proxy, Redis, eventually};
 
-use crate::rig::{KINDS, Kind, LONG, Table, absent_id, keys, on};
+use crate::rig::{KINDS, Kind, LONG, Node, Table, absent_id, keys, on};
+
+async fn one_node_and_one_cut_off(redis: &Redis, kind: Kind) -> (Node, Node, Proxy) {
+    let (table, proxy) = (Table::with(0..100), Proxy::to(redis.port()));
+    let (a, b) = (table.node(on(redis.url()), kind).await, table.node(on(proxy.url()), kind).await);
+    proxy.set(Mode::Cut);
+    eventually("it notices", async || !b.cache.stats().filter_active).await;
+    (a, b, proxy)
+}
 
 #[tokio::test]
 async fn a_node_whose_link_is_cut_lets_everything_pass_until_it_has_caught_up() {
     for kind in KINDS {
-        let (redis, table) = (Redis::start(), Table::with(0..100));
-        let proxy = Proxy::to(redis.port());
-        let (a, b) =
-            (table.node(on(redis.url()), kind).await, table.node(on(proxy.url()), kind).await);
-        proxy.set(Mode::Cut);
-        eventually("it notices", async || !b.cache.stats().filter_active).await;
+        let redis = Redis::start();
+        let (a, b, proxy) = one_node_and_one_cut_off(&redis, kind).await;
         a.insert(200).await;
         a.insert(201).await;
         assert!(b.finds(200).await);
-        table.insert(202);
+        b.table.insert(202);
         assert_eq!(b.cache.invalidate(&202).await, Delivery::Pending);
 
         proxy.heal();
@@ -46,12 +50,8 @@ async fn rows_whose_records_were_lost_with_redis_are_found() {
         Redis::restart_empty,
     ];
     for (lose, kind) in losses.into_iter().zip(KINDS.into_iter().cycle()) {
-        let (redis, table) = (Redis::start(), Table::with(0..100));
-        let proxy = Proxy::to(redis.port());
-        let (a, b) =
-            (table.node(on(redis.url()), kind).await, table.node(on(proxy.url()), kind).await);
-        proxy.set(Mode::Cut);
-        eventually("it notices", async || !b.cache.stats().filter_active).await;
+        let redis = Redis::start();
+        let (a, b, proxy) = one_node_and_one_cut_off(&redis, kind).await;
         a.insert(200).await;
         lose(&redis);
         proxy.heal();
