@@ -18,6 +18,10 @@ impl<K, Q: AsKey<K> + ?Sized> AsKey<K> for Part<'_, Q> {
     fn to_key(&self) -> K {
         self.0.to_key()
     }
+
+    fn overwrite(&self, key: &mut K) {
+        self.0.overwrite(key);
+    }
 }
 
 /// An `Option` that borrows.
@@ -35,6 +39,13 @@ impl<K, P: AsKey<K>> AsKey<Option<K>> for Maybe<P> {
 
     fn to_key(&self) -> Option<K> {
         self.0.as_ref().map(P::to_key)
+    }
+
+    fn overwrite(&self, key: &mut Option<K>) {
+        match (&self.0, key) {
+            (Some(part), Some(key)) => part.overwrite(key),
+            (_, key) => *key = self.to_key(),
+        }
     }
 }
 
@@ -72,6 +83,10 @@ macro_rules! tuples {
 
             fn to_key(&self) -> ($($K,)*) {
                 ($(self.0.$at.to_key(),)*)
+            }
+
+            fn overwrite(&self, key: &mut ($($K,)*)) {
+                $(self.0.$at.overwrite(&mut key.$at);)*
             }
         }
     };

@@ -1,5 +1,6 @@
 //! Filters and the miss budget, on real Redis.
 
+mod attributes;
 mod budget;
 mod floods;
 mod outages;
