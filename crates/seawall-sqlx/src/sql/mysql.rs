@@ -10,6 +10,9 @@
 //!   So it first puts a `fence` row at the end of its range, for any gap lock to stop at.
 //! - A rare sweep collects what trims missed or rolled back. It keeps millions of ids behind them,
 //!   as a trigger cannot catch a lock timeout.
+//!
+//! A statement that has noted [`MOST_ROWS`] notes only clears. It is known by its start time, unless
+//! that is a whole second, as it is in a session that has pinned its clock.
 
 use super::{
     CLEAR, CUT_AT, Caveat, LONGEST_KEY, MOST_ROWS, Sql, TRIM_EVERY, concerns, list, literal,
@@ -63,6 +66,8 @@ impl Sql for MySql {
   KEY by_view (view_id, id)
 ) ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin"
             ),
+            // MariaDB locks a whole table that is empty for a writer who has switched off its checks.
+            format!("INSERT IGNORE INTO {outbox} (id, fence, noted_at, view_id, row_key) VALUES (-1, 1, 0, '', '')"),
             format!(
                 "CREATE PROCEDURE IF NOT EXISTS {procedure}(one_view CHAR(12) CHARACTER SET ascii, one_key TEXT CHARACTER SET ascii)
 MODIFIES SQL DATA
@@ -121,8 +126,17 @@ BEGIN
     DECLARE EXIT HANDLER FOR SQLEXCEPTION, SQLWARNING SET new_key = {clear};
     {read_keys}
   END;
-  IF new_key IS NOT NULL THEN CALL {procedure}({view}, new_key); END IF;
-  IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL {procedure}({view}, old_key); END IF;
+  IF old_key IS NOT NULL OR new_key IS NOT NULL THEN
+    SET @{stem}_rows = IF(CAST(@{stem}_began AS CHAR) <=> CAST(UTC_TIMESTAMP(6) AS CHAR)
+        AND MICROSECOND(UTC_TIMESTAMP(6)) <> 0, @{stem}_rows + 1, 0),
+      @{stem}_began = CAST(UTC_TIMESTAMP(6) AS CHAR);
+    IF @{stem}_rows < {MOST_ROWS} THEN
+      IF new_key IS NOT NULL THEN CALL {procedure}({view}, new_key); END IF;
+      IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL {procedure}({view}, old_key); END IF;
+    ELSEIF (@{stem}_rows - {MOST_ROWS}) MOD {TRIM_EVERY} = 0 THEN
+      CALL {procedure}({view}, {clear});
+    END IF;
+  END IF;
 END",
                 event.to_uppercase()
             )

@@ -104,7 +104,7 @@ impl Database {
     }
 
     pub async fn outbox_rows(&self) -> i64 {
-        self.number(&format!("SELECT COUNT(*) FROM {OUTBOX}")).await
+        self.number(&format!("SELECT COUNT(*) FROM {OUTBOX} WHERE view_id <> ''")).await
     }
 
     /// A connection of its own, after `sql`.

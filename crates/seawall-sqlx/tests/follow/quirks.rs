@@ -3,7 +3,7 @@
 use seawall_sqlx::{Dialect, Feed, Follower, View};
 
 use crate::database::{Database, OUTBOX, run};
-use crate::fleet::{Node, caught_up, reloaded};
+use crate::fleet::{Node, all_see, caught_up, reloaded};
 use crate::setup::assert_says;
 
 on_each_database!(
@@ -139,7 +139,7 @@ async fn a_mariadb_sweep_collects_what_a_rolled_back_trim_left() {
     node.follow(&db, node.feed()).await.stop().await;
     reloaded(&node.products, [1]).await;
     db.run("UPDATE products SET price = 0 WHERE id = 1").await;
-    let old_rows = format!("SELECT COUNT(*) FROM {OUTBOX} WHERE id < 10");
+    let old_rows = format!("SELECT COUNT(*) FROM {OUTBOX} WHERE id BETWEEN 1 AND 9");
     // A jump in the ids stands for the many changes between trims.
     let skip_to_trim = async |trim: i64| {
         let id = 50_000 + trim * 1_021 - 1;
@@ -160,4 +160,40 @@ async fn a_mariadb_sweep_collects_what_a_rolled_back_trim_left() {
     assert_eq!(db.number(&old_rows).await, 0);
     node.follow(&db, node.feed()).await;
     assert_eq!(reloaded(&node.products, [1]).await, [1]);
+}
+
+#[tokio::test]
+async fn one_mariadb_statement_notes_a_bounded_number_of_rows() {
+    let db = Database::new(Dialect::MySql).await;
+    let node = Node::new(&db).await;
+    let follower = node.follow(&db, node.feed()).await;
+    let bulk = Database::many_products(10, 51_000);
+    db.run(&format!(
+        "CREATE PROCEDURE undone() BEGIN START TRANSACTION; {bulk}; ROLLBACK; \
+         UPDATE products SET price = 0 WHERE id = 1; END"
+    ))
+    .await;
+    reloaded(&node.products, [1, 2]).await;
+    db.run("CALL undone()").await;
+    caught_up(&follower).await;
+    assert_eq!(reloaded(&node.products, [1, 2]).await, [1], "each statement counts anew");
+
+    db.run(&bulk).await;
+    caught_up(&follower).await;
+    assert_eq!(reloaded(&node.products, [1, 2]).await, [1, 2]);
+    assert!(follower.status().delivered < 50_010);
+}
+
+#[tokio::test]
+async fn a_mariadb_import_does_not_lock_the_drained_outbox() {
+    let db = Database::new(Dialect::MySql).await;
+    let node = Node::new(&db).await;
+    node.follow(&db, node.feed()).await;
+    db.run(&format!("OPTIMIZE TABLE {OUTBOX}")).await;
+    let unchecked = "SET unique_checks = 0, foreign_key_checks = 0";
+    let _import =
+        db.session(&format!("{unchecked}; BEGIN; INSERT INTO products (id) VALUES (7)")).await;
+    all_see(&[&node], &db, 1, Some(10)).await;
+    db.run("UPDATE products SET price = 11 WHERE id = 1").await;
+    all_see(&[&node], &db, 1, Some(11)).await;
 }

@@ -8,6 +8,8 @@ CREATE TABLE IF NOT EXISTS seawall_shop_v1_outbox (
   KEY by_view (view_id, id)
 ) ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin;
 
+INSERT IGNORE INTO seawall_shop_v1_outbox (id, fence, noted_at, view_id, row_key) VALUES (-1, 1, 0, '', '');
+
 CREATE PROCEDURE IF NOT EXISTS seawall_shop_v1_note(one_view CHAR(12) CHARACTER SET ascii, one_key TEXT CHARACTER SET ascii)
 MODIFIES SQL DATA
 BEGIN
@@ -48,8 +50,17 @@ BEGIN
     SET new_key = CONCAT_WS(',', IF(NEW.`tenant` IS NULL, '-', IF(CHARSET(NEW.`tenant`) = 'binary', HEX(LEFT(NEW.`tenant`, 1001)), HEX(CONVERT(LEFT(NEW.`tenant`, 1001) USING utf8mb4)))),
         IF(NEW.`slug` IS NULL, '-', IF(CHARSET(NEW.`slug`) = 'binary', HEX(LEFT(NEW.`slug`, 1001)), HEX(CONVERT(LEFT(NEW.`slug`, 1001) USING utf8mb4)))));
   END;
-  IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
-  IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+  IF old_key IS NOT NULL OR new_key IS NOT NULL THEN
+    SET @seawall_shop_v1_7e2fa8662606_rows = IF(CAST(@seawall_shop_v1_7e2fa8662606_began AS CHAR) <=> CAST(UTC_TIMESTAMP(6) AS CHAR)
+        AND MICROSECOND(UTC_TIMESTAMP(6)) <> 0, @seawall_shop_v1_7e2fa8662606_rows + 1, 0),
+      @seawall_shop_v1_7e2fa8662606_began = CAST(UTC_TIMESTAMP(6) AS CHAR);
+    IF @seawall_shop_v1_7e2fa8662606_rows < 50000 THEN
+      IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
+      IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+    ELSEIF (@seawall_shop_v1_7e2fa8662606_rows - 50000) MOD 1021 = 0 THEN
+      CALL seawall_shop_v1_note('7e2fa8662606', '*');
+    END IF;
+  END IF;
 END;
 
 CREATE TRIGGER IF NOT EXISTS seawall_shop_v1_7e2fa8662606_update AFTER UPDATE ON `pages` FOR EACH ROW
@@ -66,8 +77,17 @@ BEGIN
         IF(NEW.`slug` IS NULL, '-', IF(CHARSET(NEW.`slug`) = 'binary', HEX(LEFT(NEW.`slug`, 1001)), HEX(CONVERT(LEFT(NEW.`slug`, 1001) USING utf8mb4)))));
     END IF;
   END;
-  IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
-  IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+  IF old_key IS NOT NULL OR new_key IS NOT NULL THEN
+    SET @seawall_shop_v1_7e2fa8662606_rows = IF(CAST(@seawall_shop_v1_7e2fa8662606_began AS CHAR) <=> CAST(UTC_TIMESTAMP(6) AS CHAR)
+        AND MICROSECOND(UTC_TIMESTAMP(6)) <> 0, @seawall_shop_v1_7e2fa8662606_rows + 1, 0),
+      @seawall_shop_v1_7e2fa8662606_began = CAST(UTC_TIMESTAMP(6) AS CHAR);
+    IF @seawall_shop_v1_7e2fa8662606_rows < 50000 THEN
+      IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
+      IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+    ELSEIF (@seawall_shop_v1_7e2fa8662606_rows - 50000) MOD 1021 = 0 THEN
+      CALL seawall_shop_v1_note('7e2fa8662606', '*');
+    END IF;
+  END IF;
 END;
 
 CREATE TRIGGER IF NOT EXISTS seawall_shop_v1_7e2fa8662606_delete AFTER DELETE ON `pages` FOR EACH ROW
@@ -78,8 +98,17 @@ BEGIN
     SET old_key = CONCAT_WS(',', IF(OLD.`tenant` IS NULL, '-', IF(CHARSET(OLD.`tenant`) = 'binary', HEX(LEFT(OLD.`tenant`, 1001)), HEX(CONVERT(LEFT(OLD.`tenant`, 1001) USING utf8mb4)))),
         IF(OLD.`slug` IS NULL, '-', IF(CHARSET(OLD.`slug`) = 'binary', HEX(LEFT(OLD.`slug`, 1001)), HEX(CONVERT(LEFT(OLD.`slug`, 1001) USING utf8mb4)))));
   END;
-  IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
-  IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+  IF old_key IS NOT NULL OR new_key IS NOT NULL THEN
+    SET @seawall_shop_v1_7e2fa8662606_rows = IF(CAST(@seawall_shop_v1_7e2fa8662606_began AS CHAR) <=> CAST(UTC_TIMESTAMP(6) AS CHAR)
+        AND MICROSECOND(UTC_TIMESTAMP(6)) <> 0, @seawall_shop_v1_7e2fa8662606_rows + 1, 0),
+      @seawall_shop_v1_7e2fa8662606_began = CAST(UTC_TIMESTAMP(6) AS CHAR);
+    IF @seawall_shop_v1_7e2fa8662606_rows < 50000 THEN
+      IF new_key IS NOT NULL THEN CALL seawall_shop_v1_note('7e2fa8662606', new_key); END IF;
+      IF old_key IS NOT NULL AND NOT (old_key <=> new_key) THEN CALL seawall_shop_v1_note('7e2fa8662606', old_key); END IF;
+    ELSEIF (@seawall_shop_v1_7e2fa8662606_rows - 50000) MOD 1021 = 0 THEN
+      CALL seawall_shop_v1_note('7e2fa8662606', '*');
+    END IF;
+  END IF;
 END;
 
 INSERT INTO seawall_shop_v1_outbox (view_id, row_key, noted_at) VALUES ('7e2fa8662606', '+', TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000);
