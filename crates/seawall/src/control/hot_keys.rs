@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::messages::{self, write};
 use crate::clock::Millis;
 use crate::node::Node;
 use crate::remote::{Remote, Roll, Target};
 
 /// The caches that have a list. Both outlast a restart of the whole fleet.
 pub(super) const CACHES: Roll = Roll { name: "hot", stay: 60 * 60 * 1000 };
-
-const VERSION: &str = "SW1:";
 
 /// Twice the hundred that must be there, since the ranks are estimates.
 const MOST_KEYS: usize = 200;
@@ -47,12 +46,8 @@ fn notice_name(cache: &str) -> String {
     format!("{}:{}", CACHES.name, Target::Cache(cache.into()))
 }
 
-fn write(keys: &[HotKey]) -> String {
-    format!("{VERSION}{}", serde_json::to_string(keys).unwrap_or_default())
-}
-
 fn read(notice: &str, age: Millis) -> Option<Vec<HotKey>> {
-    let keys: Vec<HotKey> = serde_json::from_str(notice.strip_prefix(VERSION)?).ok()?;
+    let keys: Vec<HotKey> = messages::read(notice)?;
     let faded = 0.5_f64.powf(age as f64 / HALF_LIFE);
     let fade = |hot: HotKey| HotKey::new(hot.key, hot.tags, f64::from(hot.rate) * faded);
     Some(keys.into_iter().filter_map(fade).take(MOST_KEYS).collect())

@@ -1,26 +1,30 @@
-//! A node as one of a fleet: the roster, the level that an operator forces, and hot keys.
+//! A node as one of a fleet: the roster, hot keys, and what operators ask of it.
 //!
-//! A node's work here does not grow with the fleet: three small commands a second, and hot keys at
+//! A node's work here does not grow with the fleet: three small requests a second, and hot keys at
 //! a pace that slows as nodes are added.
 
 mod degradation;
 mod head_start;
 mod hot_keys;
 mod managed;
+mod messages;
+mod obey;
+pub mod operator;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, mpsc};
 
 pub use self::degradation::Degradation;
 pub(crate) use self::managed::Managed;
+use self::messages::Order;
 use crate::clock::Millis;
 use crate::node::Node;
-use crate::remote::Remote;
+use crate::remote::{OrderId, Remote};
 use crate::runtime::Task;
 use crate::warm::Routine;
 
@@ -53,6 +57,7 @@ pub(crate) struct Control {
     warmers: Mutex<HashMap<String, Weak<dyn Routine>>>,
     /// The first attempt to join the roster and fetch the hot keys has ended, either way.
     started: SetOnce<()>,
+    orders: OnceLock<mpsc::Sender<(OrderId, Order)>>,
     retired: AtomicBool,
     tasks: Mutex<Vec<Task>>,
 }
@@ -79,6 +84,13 @@ impl Control {
         self.started.wait().await;
     }
 
+    /// An order that this build does not know goes unanswered.
+    pub(crate) fn take_order(&self, id: OrderId, text: &str) {
+        if let Some((orders, order)) = self.orders.get().zip(messages::read(text)) {
+            _ = orders.try_send((id, order));
+        }
+    }
+
     pub(crate) fn offer_warmer(&self, cache: &str, warmer: Weak<dyn Routine>) {
         let mut warmers = self.warmers.lock();
         warmers.retain(|_, warmer| warmer.strong_count() > 0);
@@ -90,7 +102,10 @@ impl Node {
     pub(crate) fn join_fleet(self: &Arc<Self>) {
         let Some(remote) = &self.remote else { return };
         let node = Arc::downgrade(self);
+        let (orders, taken) = mpsc::channel(obey::ORDERS_AT_ONCE);
+        _ = self.control.orders.set(orders);
         *self.control.tasks.lock() = vec![
+            Task::spawn(obey::obey(node.clone(), remote.clone(), taken)),
             Task::spawn(beat(node.clone(), remote.clone())),
             Task::spawn(hot_keys::share(node, remote.clone())),
         ];

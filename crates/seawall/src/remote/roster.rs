@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Remote;
+use super::{Remote, names};
 use crate::clock::Millis;
 use crate::link::{Command, Fault, Script, Value};
 use crate::runtime;
@@ -66,6 +66,10 @@ impl Remote {
         self.enrol(NODES, &self.node_id).await
     }
 
+    pub(crate) async fn live_nodes(&self) -> Result<Vec<String>, Fault> {
+        self.listed(NODES).await
+    }
+
     /// Spares the others the wait for this node to drop out.
     pub(crate) fn leave_roster(self: &Arc<Self>) {
         let leave = Command::new("ZREM", &self.key(NODES.name)).arg(self.node_id.as_str());
@@ -107,6 +111,15 @@ impl Remote {
 
     pub(crate) fn is_up(&self) -> bool {
         self.link.all_up()
+    }
+
+    /// At least the shard with the log is up.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.can_reach(names::LOG)
+    }
+
+    pub(crate) fn last_trouble(&self) -> Option<String> {
+        self.link.last_trouble()
     }
 
     pub(crate) fn log_lag(&self) -> Option<Millis> {

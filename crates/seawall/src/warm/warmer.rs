@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use super::{Progress, warm};
 use crate::context::Context;
 use crate::key::{Key, Value};
-use crate::node::Node;
+use crate::node::{Member, Node};
 use crate::runtime::{self, Task};
 use crate::{Cache, Error, Seawall};
 
@@ -27,7 +27,7 @@ pub struct Warmer<E> {
 
 pub(super) struct Plan<E> {
     pub cache: String,
-    pub runtime: Handle,
+    runtime: Handle,
     job: Box<dyn Job<E>>,
     progress: Arc<Mutex<Progress>>,
 }
@@ -36,12 +36,14 @@ pub(super) struct Plan<E> {
 trait Job<E>: Send + Sync {
     /// `keys` are as an operator typed them. `None` lists them anew.
     fn run(&self, keys: Option<Vec<String>>, report: Report) -> BoxFuture<'_, Result<Progress, E>>;
-    /// Its node, and whether other nodes share what it loads.
-    fn node(&self) -> Result<(Arc<Node>, bool), Error>;
+    fn home(&self) -> Result<(Arc<Node>, Arc<dyn Member>), Error>;
 }
 
 /// A warm-up without any of its types, as commands and schedules run it.
 pub(crate) trait Routine: Send + Sync {
+    /// The node and the store that a run would use now.
+    fn home(&self) -> Result<(Arc<Node>, Arc<dyn Member>), Error>;
+
     /// Runs on the application's runtime, to its end.
     fn start(
         self: Arc<Self>,
@@ -79,7 +81,7 @@ impl<K: Key, V: Value> Cache<K, V> {
             progress: Arc::default(),
         });
         // A bad setting is reported by each run.
-        if let Ok((node, _)) = plan.job.node() {
+        if let Ok((node, _)) = plan.job.home() {
             node.control.offer_warmer(self.name(), Arc::downgrade(&plan) as _);
         }
         Warmer { plan, schedules: Vec::new() }
@@ -111,14 +113,13 @@ impl<E> Plan<E> {
         };
         self.job.run(keys, Box::new(report))
     }
-
-    #[cfg(feature = "cron")]
-    pub(super) fn node(&self) -> Result<(Arc<Node>, bool), Error> {
-        self.job.node()
-    }
 }
 
 impl<E: Display + Send + 'static> Routine for Plan<E> {
+    fn home(&self) -> Result<(Arc<Node>, Arc<dyn Member>), Error> {
+        self.job.home()
+    }
+
     fn start(
         self: Arc<Self>,
         keys: Option<Vec<String>>,
@@ -150,17 +151,17 @@ where
             let keys = match keys {
                 None => (self.list)().left_stream(),
                 Some(typed) => {
-                    let keys: Vec<_> = typed.iter().filter_map(|key| store.read_key(key)).collect();
-                    stream::iter(keys.into_iter().map(Ok).collect::<Vec<_>>()).right_stream()
+                    let keys = typed.iter().filter_map(|key| store.read_key(key));
+                    stream::iter(keys.map(Ok).collect::<Vec<_>>()).right_stream()
                 }
             };
             warm(store, self.scope.clone(), keys, &self.loader, report).await
         })
     }
 
-    fn node(&self) -> Result<(Arc<Node>, bool), Error> {
+    fn home(&self) -> Result<(Arc<Node>, Arc<dyn Member>), Error> {
         let store = self.cache.store(self.scope.as_ref())?;
-        Ok((store.node.clone(), store.shared.is_some()))
+        Ok((store.node.clone(), store))
     }
 }
 
