@@ -5,8 +5,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
-use super::error::Result;
-use super::{Codec, compress, unpack};
+
+use super::{Codec, CodecError, compress, unpack};
 
 const MOST_BYTES: u64 = 500 << 20;
 
@@ -17,7 +17,7 @@ impl<K, V> Codec<K, V> {
 }
 
 /// What JSON cannot hold, such as a map's number key or NaN, becomes text.
-pub(crate) fn as_json(bytes: &[u8], compressed: bool, is_sealed: bool) -> Result<Json> {
+pub(crate) fn as_json(bytes: &[u8], compressed: bool, is_sealed: bool) -> Result<Json, CodecError> {
     if compressed {
         return as_json(&compress::decompress(bytes, MOST_BYTES)?, false, is_sealed);
     }
