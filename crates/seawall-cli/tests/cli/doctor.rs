@@ -22,6 +22,7 @@ fn it_names_each_documented_permission_that_is_missing_and_writes_nothing() {
     let rules = rules.flat_map(|line| line.split([' ', '`'])).filter_map(|word| word.strip_prefix('+'));
     let mut documented: Vec<_> = rules.collect();
     documented.sort_unstable();
+    documented.dedup();
     let enough = format!("~seawall:* +ping +info +time +{}", documented.join(" +"));
     let redis = Redis::builder().user("bare", "s3cret", "~* +ping +info +time").user("app", "s3cret", &enough).start();
     let login = |user| format!("redis://{user}:s3cret@127.0.0.1:{}", redis.port());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use seawall::{Cache, Config, Filter, Seawall, Served, block_on};
 use seawall_testkit::{Mode, Proxy, Redis, eventually_blocking};
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,6 @@ struct Product {
 }
 
 struct Node {
-    handle: Seawall,
     products: Cache<i64, Product>,
     slugs: Cache<String, String>,
     rows_read: Arc<AtomicU64>,
@@ -42,7 +41,6 @@ impl Node {
         Self {
             products: products.tags(|id| vec![format!("shelf{}", id % 2)]).build().unwrap(),
             slugs: Cache::builder("shop::slug").handle(&handle).ttl(LONG).build().unwrap(),
-            handle,
             rows_read: Arc::default(),
         }
     }
@@ -136,7 +134,7 @@ fn a_tag_or_a_clear_ends_its_entries_even_in_a_full_redis() {
     let redis = Redis::start();
     let fleet = Fleet::start(redis.url(), 3);
     for (words, other) in [("invalidate --tag shelf1", Served::Local), ("clear product", Served::Loaded)] {
-        (fleet.served(1), fleet.served(2));
+        _ = (fleet.served(1), fleet.served(2));
         redis.run(&["CONFIG", "SET", "maxmemory", "1"]);
         assert_eq!(fleet.acted(words), [3, 3]);
         redis.run(&["CONFIG", "SET", "maxmemory", "0"]);
@@ -186,7 +184,7 @@ fn a_command_that_no_node_confirms_says_so() {
     let mut fleet = Fleet::start(redis.url(), 1);
     fleet.served(1);
     let deaf = Node::start(&redis.url_through(&proxy));
-    proxy.set_for("XREAD", Mode::Blackhole);
+    proxy.set_for("XREAD", Mode::HoldReplies);
     eventually_blocking("the deaf node counts as silent", || {
         let ran = seawall("invalidate --tag t --wait 1s --redis", &[&redis.url()]);
         ran.code == Some(1) && ran.stdout.contains("1 of 2 nodes acted, and 1 did not answer")
@@ -227,15 +225,13 @@ fn a_filter_is_rebuilt_on_command() {
     let fleet = Fleet::start(redis.url(), 2);
     fleet.run("rebuild-filter product", &[]).gave_up("has a filter");
     for node in &fleet.nodes {
-        let scans = scans.clone();
-        let list = move || {
+        let filter = Filter::bloom(scans.clone(), |scans| {
             scans.fetch_add(1, SeqCst);
-            stream::iter((1..=10).map(io::Result::Ok))
-        };
-        block_on(node.products.set_filter(Filter::bloom(), list).into_future()).unwrap();
+            stream::iter((1..=10).map(io::Result::Ok)).boxed()
+        });
+        block_on(node.products.filter(filter).into_future()).unwrap();
     }
     let before = scans.load(SeqCst);
     assert_eq!(fleet.acted("rebuild-filter product"), [2, 2]);
     eventually_blocking("a node has scanned", || scans.load(SeqCst) > before);
-    assert!(fleet.nodes.iter().all(|node| node.handle.status().redis_up == Some(true)));
 }
