@@ -2,6 +2,7 @@
 
 mod drill;
 mod exit;
+mod fleet;
 mod key_file;
 mod output;
 mod table;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Rehearse cache failures, and compare no cache, a plain cache and Seawall
     Drill(Box<drill::Args>),
+    #[command(flatten)]
+    Fleet(fleet::Command),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -50,6 +53,7 @@ fn start(cli: Cli) -> anyhow::Result<Verdict> {
 async fn run(command: Command, output: Output) -> anyhow::Result<Verdict> {
     match command {
         Command::Drill(args) => drill::run(*args, output).await,
+        Command::Fleet(command) => fleet::run(command, output).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "seawall", &mut script);

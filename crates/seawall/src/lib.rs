@@ -60,6 +60,7 @@ pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::attribute::*;
+    pub use crate::control::operator;
     pub use crate::failure::{Errors, Failure, is_outage};
     pub use crate::link::RawRedis;
     pub use crate::outcome::Shape;

@@ -13,7 +13,7 @@ use crate::config::{Policy, Settings};
 use crate::control::{Control, Managed};
 use crate::guard::Guard;
 use crate::key::{Key, Value};
-use crate::remote::{Audience, Remote, Target, Ticket};
+use crate::remote::{Audience, OrderId, Remote, Target, Ticket};
 use crate::runtime::Task;
 use crate::store::Store;
 use crate::tags::Tags;
@@ -190,6 +190,10 @@ impl Audience for Node {
             }
             Target::Everything => self.lost_track(),
         }
+    }
+
+    fn ordered(&self, id: OrderId, order: &str) {
+        self.control.take_order(id, order);
     }
 
     fn lost_track(&self) {

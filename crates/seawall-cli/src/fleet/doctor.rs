@@ -21,10 +21,28 @@ const SLOW: Duration = Duration::from_millis(50);
 /// Each command that Seawall sends. A server checks permission before it looks at the arguments,
 /// so those that would write are given bad ones.
 const COMMANDS: [&str; 22] = [
-    "GET _", "MGET _", "GETRANGE _ 0 0", "STRLEN _", "PTTL _", "SET _ x PX 0", "SETRANGE _ -1 x",
-    "DEL _", "PEXPIRE _ x", "EVAL return 1 _", "EVALSHA 0 1 _", "XADD _ x x x", "XREAD STREAMS _ 0",
-    "XREVRANGE _ + -", "ZADD _ x x", "ZCARD _", "ZRANGE _ 0 0", "ZREM _ x", "ZREMRANGEBYSCORE _ x x",
-    "HSET _ x x x", "HLEN _", "HGETALL _",
+    "GET _",
+    "MGET _",
+    "GETRANGE _ 0 0",
+    "STRLEN _",
+    "PTTL _",
+    "SET _ x PX 0",
+    "SETRANGE _ -1 x",
+    "DEL _",
+    "PEXPIRE _ x",
+    "EVAL return 1 _",
+    "EVALSHA 0 1 _",
+    "XADD _ x x x",
+    "XREAD STREAMS _ 0",
+    "XREVRANGE _ + -",
+    "ZADD _ x x",
+    "ZCARD _",
+    "ZRANGE _ 0 0",
+    "ZREM _ x",
+    "ZREMRANGEBYSCORE _ x x",
+    "HSET _ x x x",
+    "HLEN _",
+    "HGETALL _",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -64,18 +82,27 @@ pub async fn run(place: Place, output: Output) -> Result<Verdict> {
     let diagnosis = Diagnosis { servers: try_join_all(checks).await?, redis: redis.to_string() };
     output.result(&diagnosis)?;
     let mut findings = diagnosis.servers.iter().flat_map(|server| &server.findings);
-    Ok(if findings.any(|it| it.grade == Grade::Problem) { Verdict::Failed } else { Verdict::Passed })
+    Ok(if findings.any(|it| it.grade == Grade::Problem) {
+        Verdict::Failed
+    } else {
+        Verdict::Passed
+    })
 }
 
 async fn examine(redis: &RawRedis, primary: &(String, u16), namespace: &str) -> Result<Server> {
     let address = format!("{}:{}", primary.0, primary.1);
     let ask = async |words: &[&str]| {
-        redis.probe(primary, words).await.plainly().with_context(|| format!("cannot examine {address}"))
+        redis
+            .probe(primary, words)
+            .await
+            .plainly()
+            .with_context(|| format!("cannot examine {address}"))
     };
     let info = Info(ask(&["INFO"]).await?.unwrap_or_default());
     let (key, mut denied) = (format!("{namespace}:doctor"), Vec::new());
     for command in COMMANDS {
-        let words: Vec<_> = command.split(' ').map(|word| if word == "_" { &key } else { word }).collect();
+        let words: Vec<_> =
+            command.split(' ').map(|word| if word == "_" { &key } else { word }).collect();
         if let Err(error) = ask(&words).await?
             && (error.starts_with("NOPERM") || error.contains("unknown command"))
         {
@@ -140,8 +167,10 @@ fn permissions(denied: &[String], namespace: &str) -> Finding {
         return Finding::ok("permissions", "every command is allowed");
     }
     let rules = format!("~{namespace}:* +{}", denied.join(" +"));
-    Finding::ok("permissions", format!("refused: {}", denied.join(", ")))
-        .but(Grade::Problem, format!("Run ACL SETUSER <user> {rules}, and undo any rename-command."))
+    Finding::ok("permissions", format!("refused: {}", denied.join(", "))).but(
+        Grade::Problem,
+        format!("Run ACL SETUSER <user> {rules}, and undo any rename-command."),
+    )
 }
 
 fn eviction(info: &Info) -> Finding {
@@ -154,13 +183,21 @@ fn eviction(info: &Info) -> Finding {
         );
     }
     let share = used as f64 / limit as f64 * 100.0;
-    let finding = Finding::ok("eviction", format!("{policy}, with {share:.0}% of maxmemory in use"));
+    let finding =
+        Finding::ok("eviction", format!("{policy}, with {share:.0}% of maxmemory in use"));
     let mend = |cost| format!("Set maxmemory-policy volatile-lru: {cost}.");
     match policy {
-        "noeviction" if used >= limit => finding.but(Grade::Problem, mend("no new entry is stored now")),
-        "noeviction" => finding.but(Grade::Warning, mend("once it is full, no new entry is stored")),
+        "noeviction" if used >= limit => {
+            finding.but(Grade::Problem, mend("no new entry is stored now"))
+        }
+        "noeviction" => {
+            finding.but(Grade::Warning, mend("once it is full, no new entry is stored"))
+        }
         _ if policy.ends_with("-lru") || policy.ends_with("-lfu") => finding,
-        _ => finding.but(Grade::Warning, mend("this one also evicts busy keys, such as leases and generations")),
+        _ => finding.but(
+            Grade::Warning,
+            mend("this one also evicts busy keys, such as leases and generations"),
+        ),
     }
 }
 
@@ -181,7 +218,8 @@ fn topology(info: &Info, redis: &RawRedis) -> Finding {
 }
 
 fn latency(median: Duration) -> Finding {
-    let finding = Finding::ok("latency", format!("{} from here", millis(median.as_secs_f64() * 1e3)));
+    let finding =
+        Finding::ok("latency", format!("{} from here", millis(median.as_secs_f64() * 1e3)));
     if median < SLOW {
         return finding;
     }

@@ -60,7 +60,11 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let in_redis = operator.entry(&cache, &keys).await.plainly()?;
     let entry = Entry { cache, nodes: keys.nodes, held_by: keys.holders, in_redis };
     output.result(&entry)?;
-    Ok(if entry.in_redis.bytes > 0 || entry.held_by > 0 { Verdict::Passed } else { Verdict::Failed })
+    Ok(if entry.in_redis.bytes > 0 || entry.held_by > 0 {
+        Verdict::Passed
+    } else {
+        Verdict::Failed
+    })
 }
 
 impl fmt::Display for Entry {
@@ -74,7 +78,10 @@ impl fmt::Display for Entry {
             line("tags", &tags.join(", "))?;
         }
         line("in memory", &format!("on {} of {}", self.held_by, count_of(self.nodes, "node")))?;
-        line("lease", &lease_ms.map_or("none".into(), |ms| format!("held, for {} more", time(ms))))?;
+        line(
+            "lease",
+            &lease_ms.map_or("none".into(), |ms| format!("held, for {} more", time(ms))),
+        )?;
         let Some(stored) = stored else {
             let garbage = format!("{} that are not an entry", HumanBytes(*bytes));
             return line("in Redis", if *is_garbage { &garbage } else { "no value" });

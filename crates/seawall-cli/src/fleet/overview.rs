@@ -80,7 +80,13 @@ impl Traffic {
         let stale = grown(|it| it.stale.saturating_add(it.unconfirmed));
         let others = [grown(|it| it.redis_hits), grown(|it| it.filtered)];
         for (total, more) in [
-            (&mut self.reads, others.iter().chain(&[local_hits, misses, stale]).fold(0, |sum, it| it.saturating_add(sum))),
+            (
+                &mut self.reads,
+                others
+                    .iter()
+                    .chain(&[local_hits, misses, stale])
+                    .fold(0, |sum, it| it.saturating_add(sum)),
+            ),
             (&mut self.local_hits, local_hits),
             (&mut self.misses, misses),
             (&mut self.stale, stale),
@@ -96,8 +102,13 @@ impl Traffic {
 
 impl Overview {
     /// With reports from some time `before`, traffic is what happened since then.
-    pub fn new(namespace: &str, now: &Answers<Report>, before: Option<(&Answers<Report>, Duration)>) -> Self {
-        let no_traffic = Traffic { seconds: before.map(|(_, ago)| ago.as_secs_f64()), ..Traffic::default() };
+    pub fn new(
+        namespace: &str,
+        now: &Answers<Report>,
+        before: Option<(&Answers<Report>, Duration)>,
+    ) -> Self {
+        let no_traffic =
+            Traffic { seconds: before.map(|(_, ago)| ago.as_secs_f64()), ..Traffic::default() };
         let mut caches = BTreeMap::<&str, (Traffic, Vec<&CacheReport>)>::new();
         let mut nodes = Vec::new();
         for (id, answer) in &now.heard {
@@ -125,14 +136,18 @@ impl Overview {
         }
         // In a large fleet, only the first fit on the screen.
         nodes.sort_by_key(|node| (!node.is_troubled(), node.name.clone()));
-        let levels = now.said().map(|report| (report.status.degradation, report.status.degraded_for));
+        let levels =
+            now.said().map(|report| (report.status.degradation, report.status.degraded_for));
         let (degradation, left) = levels.max().unwrap_or_default();
         Self {
             namespace: namespace.into(),
             degradation,
             degraded_for_seconds: left.as_secs(),
             silent: now.silent.len(),
-            caches: caches.into_iter().map(|(name, (traffic, of))| CacheView::new(name, traffic, &of)).collect(),
+            caches: caches
+                .into_iter()
+                .map(|(name, (traffic, of))| CacheView::new(name, traffic, &of))
+                .collect(),
             nodes,
         }
     }
@@ -160,11 +175,21 @@ impl CacheView {
         Self {
             name: name.into(),
             nodes: reports.len(),
-            entries: stats.clone().fold(0, |sum, it| it.entries.saturating_add(it.pinned).saturating_add(sum)),
+            entries: stats
+                .clone()
+                .fold(0, |sum, it| it.entries.saturating_add(it.pinned).saturating_add(sum)),
             load_p99_ms: stats.map(|it| it.load_micros.p99).max().unwrap_or(0) as f64 / 1e3,
             traffic,
-            hottest: rates.into_iter().take(KEYS_SHOWN).map(|(key, reads_per_second)| HotKey { key, reads_per_second }).collect(),
-            largest: sizes.into_iter().take(KEYS_SHOWN).map(|(key, bytes)| LargeKey { key, bytes }).collect(),
+            hottest: rates
+                .into_iter()
+                .take(KEYS_SHOWN)
+                .map(|(key, reads_per_second)| HotKey { key, reads_per_second })
+                .collect(),
+            largest: sizes
+                .into_iter()
+                .take(KEYS_SHOWN)
+                .map(|(key, bytes)| LargeKey { key, bytes })
+                .collect(),
         }
     }
 }

@@ -90,7 +90,9 @@ impl Screen {
 
         let line = match &self.trouble {
             Some(trouble) => Line::from(format!("OUT OF DATE: {trouble}")).red(),
-            None if overview.degradation != Degradation::Off => Line::from(overview.headline()).red(),
+            None if overview.degradation != Degradation::Off => {
+                Line::from(overview.headline()).red()
+            }
             None => Line::from(overview.headline()),
         };
         frame.render_widget(line.bold(), headline);
@@ -98,7 +100,8 @@ impl Screen {
         let highlighted = table_of_caches.row_highlight_style(Style::new().reversed());
         frame.render_stateful_widget(highlighted, caches, &mut self.chosen);
         if let Some(cache) = overview.caches.get(chosen) {
-            let halves: [_; 2] = keys.layout(&Layout::horizontal([Constraint::Fill(1); 2]).spacing(2));
+            let halves: [_; 2] =
+                keys.layout(&Layout::horizontal([Constraint::Fill(1); 2]).spacing(2));
             for (sheet, area) in cache.key_sheets().into_iter().zip(halves) {
                 frame.render_widget(table(sheet, area), area);
             }
@@ -124,8 +127,10 @@ fn table(Sheet { title, header, rows }: Sheet, area: Rect) -> Table<'static> {
         let lines = cells.into_iter().take(widths.len()).map(Line::from).enumerate();
         Row::new(lines.map(|(column, line)| if column == 0 { line } else { line.right_aligned() }))
     };
-    let rows: Vec<_> =
-        rows.into_iter().map(|(cells, trouble)| if trouble { row(cells).red() } else { row(cells) }).collect();
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|(cells, trouble)| if trouble { row(cells).red() } else { row(cells) })
+        .collect();
     let block = Block::new().borders(Borders::TOP).title(format!("{title} "));
     Table::new(rows, &widths).header(row(header).dim()).block(block)
 }

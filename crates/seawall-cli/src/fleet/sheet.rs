@@ -24,7 +24,11 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    fn new(title: &str, header: Vec<String>, rows: impl Iterator<Item = (Vec<String>, bool)>) -> Self {
+    fn new(
+        title: &str,
+        header: Vec<String>,
+        rows: impl Iterator<Item = (Vec<String>, bool)>,
+    ) -> Self {
         let safe = |text: &String| truncate_str(&printable(text), WIDEST_CELL, "…").into_owned();
         let rows = rows.map(|(cells, trouble)| (cells.iter().map(safe).collect(), trouble));
         Self { title: printable(title), header, rows: rows.collect() }
@@ -50,7 +54,9 @@ impl Traffic {
     }
 
     fn share(&self, share: Option<f64>) -> String {
-        share.filter(|_| self.reads > 0).map_or("-".into(), |share| format!("{:.1}%", share * 100.0))
+        share
+            .filter(|_| self.reads > 0)
+            .map_or("-".into(), |share| format!("{:.1}%", share * 100.0))
     }
 }
 
@@ -60,7 +66,8 @@ fn rate(per_second: f64) -> String {
 
 impl Overview {
     pub fn headline(&self) -> String {
-        let mut line = format!("Namespace {}: {}", self.namespace, count_of(self.nodes.len(), "node"));
+        let mut line =
+            format!("Namespace {}: {}", self.namespace, count_of(self.nodes.len(), "node"));
         if self.silent > 0 {
             line += &format!(", and {} that did not answer", self.silent);
         }
@@ -74,7 +81,10 @@ impl Overview {
     /// `*` in a heading marks a count, which is a rate in a view over time.
     fn header(&self, headings: &[&str]) -> Vec<String> {
         let is_rate = self.nodes.iter().any(|node| node.traffic.seconds.is_some());
-        headings.iter().map(|heading| heading.replace('*', if is_rate { "/s" } else { "" })).collect()
+        headings
+            .iter()
+            .map(|heading| heading.replace('*', if is_rate { "/s" } else { "" }))
+            .collect()
     }
 
     pub fn cache_sheet(&self) -> Sheet {
@@ -93,7 +103,10 @@ impl Overview {
             ];
             (cells, it.seconds.is_some() && (it.failed_loads > 0 || it.shed > 0))
         };
-        let header = ["cache", "reads*", "hits", "local", "loads*", "p99", "failed*", "shed*", "stale*", "entries"];
+        let header = [
+            "cache", "reads*", "hits", "local", "loads*", "p99", "failed*", "shed*", "stale*",
+            "entries",
+        ];
         Sheet::new("Caches", self.header(&header), self.caches.iter().map(row))
     }
 
@@ -109,19 +122,28 @@ impl Overview {
                 count(sources.fold(0, |sum, source| source.queued.saturating_add(sum))),
                 node.log_lag_ms.map_or("-".into(), |lag| format!("{lag} ms")),
                 count(node.pending_invalidations),
-                if open.is_empty() { "closed".into() } else { format!("OPEN: {}", open.join(", ")) },
+                if open.is_empty() {
+                    "closed".into()
+                } else {
+                    format!("OPEN: {}", open.join(", "))
+                },
             ];
             (cells, node.is_troubled())
         });
-        let header = ["node", "reads*", "hits", "loads*", "running", "queued", "lag", "pending", "breakers"];
+        let header =
+            ["node", "reads*", "hits", "loads*", "running", "queued", "lag", "pending", "breakers"];
         Sheet::new("Nodes", self.header(&header), rows)
     }
 }
 
 impl CacheView {
     pub fn key_sheets(&self) -> [Sheet; 2] {
-        let hottest = self.hottest.iter().map(|it| (vec![it.key.clone(), rate(it.reads_per_second)], false));
-        let largest = self.largest.iter().map(|it| (vec![it.key.clone(), HumanBytes(it.bytes).to_string()], false));
+        let hottest =
+            self.hottest.iter().map(|it| (vec![it.key.clone(), rate(it.reads_per_second)], false));
+        let largest = self
+            .largest
+            .iter()
+            .map(|it| (vec![it.key.clone(), HumanBytes(it.bytes).to_string()], false));
         let header = |figure: &str| vec!["key".into(), figure.into()];
         [
             Sheet::new(&format!("Hottest keys of {}", self.name), header("reads/s"), hottest),

@@ -12,7 +12,9 @@ use crate::exit::Verdict;
 use crate::output::Output;
 
 #[derive(clap::Args)]
-#[command(override_usage = "seawall invalidate [OPTIONS] <CACHE> <KEY>\n       seawall invalidate [OPTIONS] --tag <TAG>")]
+#[command(
+    override_usage = "seawall invalidate [OPTIONS] <CACHE> <KEY>\n       seawall invalidate [OPTIONS] --tag <TAG>"
+)]
 pub struct Invalidate {
     /// The cache's name, or its end: product for shop::product
     #[arg(required_unless_present = "tag")]

@@ -56,8 +56,13 @@ impl Watch {
         let least = TIME_A_NODE * self.last.0.live().try_into()?;
         tokio::time::sleep(self.every.max(least)).await;
         let asked = Instant::now();
-        let reports = self.operator.reports(self.patience.map(|it| it.max(least))).await.plainly()?;
+        let reports =
+            self.operator.reports(self.patience.map(|it| it.max(least))).await.plainly()?;
         let (before, asked_before) = std::mem::replace(&mut self.last, (reports, asked));
-        Ok(Overview::new(self.operator.namespace(), &self.last.0, Some((&before, asked - asked_before))))
+        Ok(Overview::new(
+            self.operator.namespace(),
+            &self.last.0,
+            Some((&before, asked - asked_before)),
+        ))
     }
 }

@@ -83,7 +83,8 @@ impl Run {
 
     async fn warm(&mut self, from_file: Option<(&[Key], &str)>) -> Result<()> {
         let Self { operator, cache, bar, total, workers } = self;
-        let texts: Option<Vec<_>> = from_file.map(|(keys, _)| keys.iter().map(|key| &*key.text).collect());
+        let texts: Option<Vec<_>> =
+            from_file.map(|(keys, _)| keys.iter().map(|key| &*key.text).collect());
         let show = |progress: Progress| {
             let shed = if progress.retries > 0 { ", giving way to other loads" } else { "" };
             bar.set_message(format!("Warming: {} keys{shed}", count(total.keys + progress.keys)));
@@ -101,21 +102,30 @@ impl Run {
                 }
                 Warming::Running(_) => bail!("{node} left the fleet during the warm-up"),
                 Warming::Failed(error) => bail!("the warm-up failed on {node}: {error}"),
-                Warming::NotAKey(at) => match from_file.and_then(|(keys, file)| Some((keys.get(*at)?, file))) {
-                    Some((Key { line, text }, file)) => bail!("{file}, line {line}: `{text}` is not a key of `{cache}`"),
-                    None => bail!("{node} could not read a key"),
-                },
+                Warming::NotAKey(at) => {
+                    match from_file.and_then(|(keys, file)| Some((keys.get(*at)?, file))) {
+                        Some((Key { line, text }, file)) => {
+                            bail!("{file}, line {line}: `{text}` is not a key of `{cache}`")
+                        }
+                        None => bail!("{node} could not read a key"),
+                    }
+                }
             }
         }
         total.keys += match keys {
             Some(keys) => keys,
-            None if answers.silent.is_empty() && answers.said().all(|said| *said == Warming::NoWarmer) => {
-                bail!("no live node has a warmer for `{cache}`: the application must keep the result of `Cache::warmer`")
+            None if answers.silent.is_empty()
+                && answers.said().all(|said| *said == Warming::NoWarmer) =>
+            {
+                bail!(
+                    "no live node has a warmer for `{cache}`: the application must keep the result of `Cache::warmer`"
+                )
             }
             None => bail!("no node was seen to finish the warm-up"),
         };
         let acted = &mut total.acted;
-        (acted.nodes, acted.acted, acted.silent) = (answers.live(), workers.len(), answers.silent.len());
+        (acted.nodes, acted.acted, acted.silent) =
+            (answers.live(), workers.len(), answers.silent.len());
         Ok(())
     }
 }

@@ -18,18 +18,25 @@ fn doctor(url: &str) -> Ran {
 #[test]
 fn it_names_each_documented_permission_that_is_missing_and_writes_nothing() {
     let page = include_str!("../../../../docs/redis.md");
-    let rules = page.lines().filter(|line| line.starts_with("| ") && !line.contains(r"\|") && !line.contains("+ping"));
-    let rules = rules.flat_map(|line| line.split([' ', '`'])).filter_map(|word| word.strip_prefix('+'));
+    let rules = page
+        .lines()
+        .filter(|line| line.starts_with("| ") && !line.contains(r"\|") && !line.contains("+ping"));
+    let rules =
+        rules.flat_map(|line| line.split([' ', '`'])).filter_map(|word| word.strip_prefix('+'));
     let mut documented: Vec<_> = rules.collect();
     documented.sort_unstable();
     documented.dedup();
     let enough = format!("~seawall:* +ping +info +time +{}", documented.join(" +"));
-    let redis = Redis::builder().user("bare", "s3cret", "~* +ping +info +time").user("app", "s3cret", &enough).start();
+    let redis = Redis::builder()
+        .user("bare", "s3cret", "~* +ping +info +time")
+        .user("app", "s3cret", &enough)
+        .start();
     let login = |user| format!("redis://{user}:s3cret@127.0.0.1:{}", redis.port());
 
     let ran = doctor(&login("bare"));
     let permissions = finding(ran.never_said("s3cret"), "permissions");
-    let mut refused: Vec<_> = permissions["found"].as_str().unwrap()["refused: ".len()..].split(", ").collect();
+    let mut refused: Vec<_> =
+        permissions["found"].as_str().unwrap()["refused: ".len()..].split(", ").collect();
     refused.sort_unstable();
     assert_eq!((ran.code, refused), (Some(1), documented));
     assert!(permissions["mend"].as_str().unwrap().contains("ACL SETUSER <user> ~seawall:* +get"));
@@ -52,7 +59,11 @@ fn it_grades_eviction_and_topology() {
         redis.run(&["CONFIG", "SET", "maxmemory-policy", policy]);
         redis.run(&["CONFIG", "SET", "maxmemory", limit]);
         let ran = doctor(&redis.url());
-        assert_eq!((&finding(&ran, "eviction")["grade"], ran.code), (&grade.into(), Some(code)), "{limit} {policy}");
+        assert_eq!(
+            (&finding(&ran, "eviction")["grade"], ran.code),
+            (&grade.into(), Some(code)),
+            "{limit} {policy}"
+        );
         assert_eq!(finding(&ran, "topology")["grade"], "warning");
     }
     let _replica = redis.start_replica();
@@ -62,9 +73,14 @@ fn it_grades_eviction_and_topology() {
 #[test]
 fn the_fleet_is_found_through_a_file_as_people_save_it_unless_a_flag_says_otherwise() {
     let redis = Redis::start();
-    let toml = file(format!("\u{feff}redis_url = \"{}\"\r\n\r\nnamespace = \"filed\"\r\n", redis.url()));
+    let toml =
+        file(format!("\u{feff}redis_url = \"{}\"\r\n\r\nnamespace = \"filed\"\r\n", redis.url()));
     for (words, namespace) in [("inspect", "filed"), ("inspect --namespace flagged", "flagged")] {
-        let ran: Ran = command(words, &["--wait", "60s"]).env("SEAWALL_CONFIG", path(&toml)).output().unwrap().into();
+        let ran: Ran = command(words, &["--wait", "60s"])
+            .env("SEAWALL_CONFIG", path(&toml))
+            .output()
+            .unwrap()
+            .into();
         assert_eq!((ran.code, ran.stdout), (Some(1), format!("Namespace {namespace}: 0 nodes\n")));
     }
     Ran::from(command("inspect", &[]).env_clear().output().unwrap()).gave_up("--redis URL");
@@ -72,10 +88,24 @@ fn the_fleet_is_found_through_a_file_as_people_save_it_unless_a_flag_says_otherw
 
 #[test]
 fn without_redis_each_command_gives_the_cause_and_not_the_password() {
-    let (closed, locked, frozen) = (Port::reserve(), Redis::builder().password("right").start(), Redis::start());
+    let (closed, locked, frozen) =
+        (Port::reserve(), Redis::builder().password("right").start(), Redis::start());
     frozen.freeze();
-    for words in ["top", "inspect", "invalidate p 1", "clear p", "warm p", "degrade off", "rebuild-filter p", "doctor"] {
-        for (port, wait, cause) in [(closed.number(), "60s", "refused"), (locked.port(), "60s", "password"), (frozen.port(), "100ms", "no answer within")] {
+    for words in [
+        "top",
+        "inspect",
+        "invalidate p 1",
+        "clear p",
+        "warm p",
+        "degrade off",
+        "rebuild-filter p",
+        "doctor",
+    ] {
+        for (port, wait, cause) in [
+            (closed.number(), "60s", "refused"),
+            (locked.port(), "60s", "password"),
+            (frozen.port(), "100ms", "no answer within"),
+        ] {
             let url = format!("redis://:s3cret@127.0.0.1:{port}");
             let ran = seawall(words, &["--redis", &url, "--wait", wait]);
             ran.gave_up("cannot reach Redis at").gave_up(cause).never_said("s3cret");

@@ -46,7 +46,9 @@ impl Node {
     }
 
     fn served(&self, id: i64) -> io::Result<Served> {
-        let load = || async { io::Result::Ok(Product { id, name: "x".repeat(id.unsigned_abs() as usize) }) };
+        let load = || async {
+            io::Result::Ok(Product { id, name: "x".repeat(id.unsigned_abs() as usize) })
+        };
         let (product, served) = block_on(seawall::observe(self.products.get(&id, load)));
         product.map(|_| served)
     }
@@ -59,8 +61,13 @@ impl Node {
         };
         self.products.warmer(list, move |ids: Vec<i64>| {
             rows_read.fetch_add(ids.len() as u64, SeqCst);
-            let rows: Vec<_> = ids.iter().map(|&id| (id, Product { id, name: String::new() })).collect();
-            std::future::ready(if ids.contains(&-1) { Err(io::Error::other("no such table")) } else { Ok(rows) })
+            let rows: Vec<_> =
+                ids.iter().map(|&id| (id, Product { id, name: String::new() })).collect();
+            std::future::ready(if ids.contains(&-1) {
+                Err(io::Error::other("no such table"))
+            } else {
+                Ok(rows)
+            })
         })
     }
 }
@@ -103,7 +110,10 @@ fn find_inspect_invalidate_degrade_and_restore(url: String) {
     assert_eq!(entry["stored"]["value"], json!({"id": 7, "name": "xxxxxxx"}));
     assert_eq!((&entry["stored"]["state"], &entry["held_by"]), (&json!("fresh"), &json!(3)));
 
-    assert_eq!(fleet.run("invalidate product 7", &[]).text(), "Invalidated shop::product 7: 3 of 3 nodes acted.\n");
+    assert_eq!(
+        fleet.run("invalidate product 7", &[]).text(),
+        "Invalidated shop::product 7: 3 of 3 nodes acted.\n"
+    );
     assert_eq!(fleet.run("inspect product 7", &[]).code, Some(1));
     assert_eq!((fleet.served(7), fleet.served(8)), (LOADED_ONCE.into(), vec![Served::Local; 3]));
 
@@ -133,12 +143,17 @@ fn it_all_works_on_a_cluster() {
 fn a_tag_or_a_clear_ends_its_entries_even_in_a_full_redis() {
     let redis = Redis::start();
     let fleet = Fleet::start(redis.url(), 3);
-    for (words, other) in [("invalidate --tag shelf1", Served::Local), ("clear product", Served::Loaded)] {
+    for (words, other) in
+        [("invalidate --tag shelf1", Served::Local), ("clear product", Served::Loaded)]
+    {
         _ = (fleet.served(1), fleet.served(2));
         redis.run(&["CONFIG", "SET", "maxmemory", "1"]);
         assert_eq!(fleet.acted(words), [3, 3]);
         redis.run(&["CONFIG", "SET", "maxmemory", "0"]);
-        assert_eq!(fleet.run("inspect product 1 --json", &[]).json()["stored"]["state"], "invalidated");
+        assert_eq!(
+            fleet.run("inspect product 1 --json", &[]).json()["stored"]["state"],
+            "invalidated"
+        );
         assert_eq!((fleet.served(1), fleet.served(2)[0]), (LOADED_ONCE.into(), other));
     }
 }
@@ -151,17 +166,29 @@ fn names_and_keys_are_read_as_people_type_them_and_stay_text() {
     for (key, typed) in [("42", "42"), ("abc", "abc"), ("abc", "\"abc\""), (hostile, hostile)] {
         fleet.nodes[0].slugs.get_blocking(key, || key.to_owned());
         assert_eq!(fleet.run("inspect --json slug", &[typed]).json()["stored"]["value"], key);
-        let shown = [fleet.run("inspect slug", &[typed]), fleet.run("inspect slug", &[]), fleet.run("invalidate slug", &[typed])];
+        let shown = [
+            fleet.run("inspect slug", &[typed]),
+            fleet.run("inspect slug", &[]),
+            fleet.run("invalidate slug", &[typed]),
+        ];
         assert!(shown.iter().all(|ran| !ran.text().contains(['\x1b', '\u{9b}', '\u{202e}'])));
         assert_eq!(fleet.nodes[0].slugs.stats().entries, 0);
     }
     fleet.served(-5);
     assert_eq!(fleet.acted("invalidate PRODUCT -5"), [1, 1]);
     fleet.run("invalidate product abc", &[]).gave_up("`abc` is not a key of `shop::product`");
-    for words in ["inspect prodcut", "clear prodcut", "warm prodcut", "rebuild-filter prodcut", "invalidate prodcut 1"] {
+    for words in [
+        "inspect prodcut",
+        "clear prodcut",
+        "warm prodcut",
+        "rebuild-filter prodcut",
+        "invalidate prodcut 1",
+    ] {
         fleet.run(words, &[]).gave_up("did you mean `shop::product`?");
     }
-    fleet.run("clear product --namespace other", &[]).gave_up("no cache is in use in namespace `other`");
+    fleet
+        .run("clear product --namespace other", &[])
+        .gave_up("no cache is in use in namespace `other`");
 }
 
 #[test]
@@ -211,7 +238,9 @@ fn one_node_warms_from_its_own_list_or_a_file() {
     assert_eq!((lists.load(SeqCst), rows_read()), (1, 1_200));
 
     let keys = file("\u{feff}product_id\r\n\r\n1\r\n2001\r\n 2002 \r\n");
-    assert!(fleet.run("warm product --keys", &[path(&keys)]).text().contains("3 keys, of which 2 had"));
+    assert!(
+        fleet.run("warm product --keys", &[path(&keys)]).text().contains("3 keys, of which 2 had")
+    );
     assert_eq!((lists.load(SeqCst), rows_read()), (1, 1_202));
 
     let bad = file("1\n\n\x1b[2Jx\n");

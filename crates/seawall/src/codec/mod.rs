@@ -17,6 +17,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod unpack;
+mod untyped;
 mod walk;
 
 use std::io;
@@ -29,6 +30,7 @@ use self::error::{Cause, Result};
 use self::pack::Packer;
 use self::shape::Shape;
 use self::unpack::unpack;
+pub(crate) use self::untyped::as_json;
 use self::walk::walk;
 
 /// Levels of structs, collections, enums, newtypes and `Some`s. Safe on a 2 MiB stack, unoptimised.

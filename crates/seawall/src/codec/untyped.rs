@@ -5,7 +5,6 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
-
 use super::{Codec, CodecError, compress, unpack};
 
 const MOST_BYTES: u64 = 500 << 20;
@@ -72,7 +71,9 @@ impl<'de> Visitor<'de> for Anything {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| items.next_element::<Shown>().transpose()).map(|it| Ok(it?.0)).collect()
+        std::iter::from_fn(|| items.next_element::<Shown>().transpose())
+            .map(|it| Ok(it?.0))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {

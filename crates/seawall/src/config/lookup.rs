@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use super::name::{Spelling, nearest, shown};
 
 /// The error is in words for that person.
-pub(crate) fn cache_called<'a>(typed: &str, names: &'a BTreeSet<String>) -> Result<&'a str, String> {
+pub(crate) fn cache_called<'a>(
+    typed: &str,
+    names: &'a BTreeSet<String>,
+) -> Result<&'a str, String> {
     if let Some(name) = names.get(typed) {
         return Ok(name);
     }
@@ -15,8 +18,9 @@ pub(crate) fn cache_called<'a>(typed: &str, names: &'a BTreeSet<String>) -> Resu
     match matching.collect::<Vec<_>>()[..] {
         [only] => Ok(only),
         [] => {
-            let as_typed =
-                |name: &'a str| name.rsplit("::").next().filter(|_| !folded.contains("::")).unwrap_or(name);
+            let as_typed = |name: &'a str| {
+                name.rsplit("::").next().filter(|_| !folded.contains("::")).unwrap_or(name)
+            };
             let near = nearest(&folded, names.clone().map(as_typed));
             let meant = names.clone().find(|name| as_typed(name) == near).unwrap_or_default();
             Err(format!("the fleet has used no cache called `{typed}`; did you mean `{meant}`?"))
@@ -31,7 +35,8 @@ mod tests {
 
     #[test]
     fn a_short_name_is_found_and_a_wrong_one_gets_a_suggestion() {
-        let names = ["shop::catalog::product", "a::user", "b::user", "tax"].map(String::from).into();
+        let names =
+            ["shop::catalog::product", "a::user", "b::user", "tax"].map(String::from).into();
         assert_eq!(cache_called("Product", &names), Ok("shop::catalog::product"));
         assert_eq!(cache_called("b::user", &names), Ok("b::user"));
         let error = |typed| cache_called(typed, &names).unwrap_err();

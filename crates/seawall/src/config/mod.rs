@@ -5,6 +5,7 @@
 
 mod assignment;
 mod file;
+mod lookup;
 mod name;
 mod options;
 mod parse;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::assignment::{Assignment, Layer, Origin};
+pub(crate) use self::lookup::cache_called;
 use self::name::shown;
 pub(crate) use self::options::CacheOptions;
 pub use self::priority::Priority;

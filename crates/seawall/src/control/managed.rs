@@ -45,10 +45,13 @@ impl<K: Key, V: Value> Managed for Store<K, V> {
 
     fn find(&self, typed: &str) -> Finding {
         let Some(codec) = &self.spec.codec else { return Finding::LocalCache };
-        let Some((text, key)) = self.read_key(typed).and_then(|key| Some((self.key_text(&key)?, key))) else {
+        let Some((text, key)) =
+            self.read_key(typed).and_then(|key| Some((self.key_text(&key)?, key)))
+        else {
             return Finding::NotAKey { key_type: std::any::type_name::<K>().into() };
         };
-        let is_usable = |entry: &Entry<V>| self.verdict(entry, self.clock.now(), false) != Verdict::Gone;
+        let is_usable =
+            |entry: &Entry<V>| self.verdict(entry, self.clock.now(), false) != Verdict::Gone;
         Finding::Key {
             key: text,
             tags: self.tags_of(&key),

@@ -40,19 +40,25 @@ pub(super) enum Order {
 pub struct Answer<T> {
     /// The program, its process id and its host.
     pub node: String,
+    /// Its form depends on the order.
     pub says: T,
 }
 
+/// One node's statistics.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
+    /// The node itself.
     pub status: Status,
+    /// By name.
     pub caches: BTreeMap<String, CacheReport>,
 }
 
+/// One cache on one node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CacheReport {
+    /// Since the cache was made.
     pub stats: Stats,
     /// Keys, with their reads a second.
     pub hottest: Vec<(String, f32)>,
@@ -67,20 +73,32 @@ pub(crate) enum Finding {
     NoSuchCache,
     /// The cache never leaves the process, so its keys have no text.
     LocalCache,
-    NotAKey { key_type: String },
-    Key { key: String, tags: Vec<String>, is_held: bool, is_sealed: bool },
+    NotAKey {
+        key_type: String,
+    },
+    Key {
+        key: String,
+        tags: Vec<String>,
+        is_held: bool,
+        is_sealed: bool,
+    },
 }
 
+/// A node's part in a commanded warm-up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Warming {
+    /// It keeps no warmer for the cache.
     NoWarmer,
     /// Another node has the run.
     StandingBy,
+    /// It has the run.
     Running(Progress),
+    /// It has finished the run.
     Done(Progress),
     /// The attached key at this index is not one of the cache's.
     NotAKey(usize),
+    /// Why its run ended early.
     Failed(String),
 }
 
@@ -104,10 +122,22 @@ mod tests {
         pinned(Order::List, r#"{"order":"list"}"#);
         pinned(Order::Report, r#"{"order":"report"}"#);
         pinned(Order::Degrade, r#"{"order":"degrade"}"#);
-        pinned(Order::Find { cache: text("c"), key: text("\n") }, r#"{"order":"find","cache":"c","key":"\n"}"#);
-        pinned(Order::Warm { cache: text("c"), has_keys: true }, r#"{"order":"warm","cache":"c","has_keys":true}"#);
-        pinned(Order::RebuildFilter { cache: text("c") }, r#"{"order":"rebuild-filter","cache":"c"}"#);
-        pinned(Answer { node: text("n"), says: Warming::StandingBy }, r#"{"node":"n","says":"standing-by"}"#);
+        pinned(
+            Order::Find { cache: text("c"), key: text("\n") },
+            r#"{"order":"find","cache":"c","key":"\n"}"#,
+        );
+        pinned(
+            Order::Warm { cache: text("c"), has_keys: true },
+            r#"{"order":"warm","cache":"c","has_keys":true}"#,
+        );
+        pinned(
+            Order::RebuildFilter { cache: text("c") },
+            r#"{"order":"rebuild-filter","cache":"c"}"#,
+        );
+        pinned(
+            Answer { node: text("n"), says: Warming::StandingBy },
+            r#"{"node":"n","says":"standing-by"}"#,
+        );
         pinned(Warming::Done(Progress::default()), r#"{"done":{"keys":0,"loaded":0,"retries":0}}"#);
         pinned(
             Finding::Key { key: text("1"), tags: vec![], is_held: true, is_sealed: false },

@@ -41,7 +41,9 @@ pub(super) async fn obey(
         let errand = Errand { node: node.clone(), remote: remote.clone(), id };
         async move { _ = errand.carry_out(order).await }
     };
-    stream::poll_fn(|task| orders.poll_recv(task)).for_each_concurrent(ORDERS_AT_ONCE, carry_out).await;
+    stream::poll_fn(|task| orders.poll_recv(task))
+        .for_each_concurrent(ORDERS_AT_ONCE, carry_out)
+        .await;
 }
 
 impl Errand {
@@ -62,7 +64,8 @@ impl Errand {
             Order::Warm { cache, has_keys } => self.say(self.warm(cache, has_keys).await?).await,
             Order::RebuildFilter { cache } => {
                 self.remote.is_open(self.id).await.then_some(())?;
-                let start = move |node: &Node| node.member(&cache).is_some_and(|it| it.rebuild_filter());
+                let start =
+                    move |node: &Node| node.member(&cache).is_some_and(|it| it.rebuild_filter());
                 self.say(self.look(start).await?).await
             }
         }
@@ -74,7 +77,10 @@ impl Errand {
     }
 
     /// Keys go through users' code, and heartbeats share this thread.
-    async fn look<T: Send + 'static>(&self, at: impl FnOnce(&Node) -> T + Send + 'static) -> Option<T> {
+    async fn look<T: Send + 'static>(
+        &self,
+        at: impl FnOnce(&Node) -> T + Send + 'static,
+    ) -> Option<T> {
         let node = self.node.upgrade()?;
         tokio::task::spawn_blocking(move || at(&node)).await.ok()
     }

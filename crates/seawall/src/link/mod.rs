@@ -92,6 +92,11 @@ impl Link {
         shard.map_or(0, |shard| Arc::as_ptr(shard).addr())
     }
 
+    /// Why some server was last found unusable.
+    pub(crate) fn last_trouble(&self) -> Option<String> {
+        self.router.context.last_trouble()
+    }
+
     pub(crate) fn all_up(&self) -> bool {
         self.router.routes().all(Shard::is_up)
     }

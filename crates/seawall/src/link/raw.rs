@@ -1,4 +1,4 @@
-//! Bare Redis commands on any topology, for the `seawall` command's drill.
+//! Bare Redis commands on any topology, for the `seawall` command.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
+use super::connection::Connection;
+use super::wire::Batch;
 use super::{Command, Link, RedisUrl, Value};
 use crate::{Clock, runtime};
 
@@ -17,12 +19,16 @@ impl RawRedis {
     /// Fails unless every primary answers at the first attempt, and within `timeout`.
     pub async fn connect(url: &str, timeout: Duration) -> Result<Self, String> {
         let url = RedisUrl::parse(url).map_err(|problem| format!("bad Redis URL: {problem}"))?;
+        Self::open(url, timeout).await
+    }
+
+    pub(crate) async fn open(url: RedisUrl, timeout: Duration) -> Result<Self, String> {
         let raw = Self(Link::start(url, timeout, Clock::default(), Box::new(|| {})));
         let in_time = tokio::time::timeout(timeout, raw.0.started()).await.is_ok();
         if raw.0.all_up() {
             return Ok(raw);
         }
-        let cause = match raw.0.router.context.last_trouble() {
+        let cause = match raw.0.last_trouble() {
             _ if !in_time => format!("no answer within {timeout:?}"),
             Some(trouble) => trouble,
             None => "no primary was found".into(),
@@ -70,17 +76,33 @@ impl RawRedis {
         pattern: &str,
         cursor: u64,
     ) -> Result<(Vec<String>, u64), String> {
-        let (routes, address) = (self.0.router.routes(), Address::new(&primary.0, primary.1));
-        let shard = routes.shards().find(|shard| shard.address == address);
-        let session = shard.and_then(|shard| shard.session());
-        let (connection, _) = session.ok_or_else(|| format!("{address} is out of reach"))?;
-        let cursor = cursor.to_string();
+        let (connection, cursor) = (self.connection(primary)?, cursor.to_string());
         let [page] =
             connection.ask([&["SCAN", &cursor, "MATCH", pattern, "COUNT", "1000"]]).await?;
         let [cursor, keys] = page.items() else { return Err("SCAN gave no page".into()) };
         let cursor =
             cursor.text().and_then(|text| text.parse().ok()).ok_or("SCAN gave no cursor")?;
         Ok((keys.items().iter().filter_map(Value::text).map(str::to_owned).collect(), cursor))
+    }
+
+    /// Any command on one of the [`primaries`](Self::primaries). The inner result is the server's
+    /// answer if that is text, or its error line. The heartbeat bounds the wait.
+    pub async fn probe(
+        &self,
+        primary: &(String, u16),
+        words: &[&str],
+    ) -> Result<Result<String, String>, String> {
+        let mut batch = Batch::default();
+        batch.push(words.iter().map(|word| word.as_bytes()));
+        let answer = self.connection(primary)?.exchange(batch).await?.next();
+        Ok(answer.ok_or("no answer came")?.map(|value| value.text().unwrap_or_default().into()))
+    }
+
+    fn connection(&self, (host, port): &(String, u16)) -> Result<Arc<Connection>, String> {
+        let (routes, address) = (self.0.router.routes(), Address::new(host, *port));
+        let shard = routes.shards().find(|shard| shard.address == address);
+        let session = shard.and_then(|shard| shard.session());
+        Ok(session.ok_or_else(|| format!("{address} is out of reach"))?.0)
     }
 
     async fn send(&self, commands: Vec<Command>) -> Result<Vec<Value>, String> {

@@ -60,6 +60,12 @@ pub(super) fn load_id(record: &[u8]) -> &[u8] {
     record.get(LOAD_ID..record.len().min(CHECKSUM)).unwrap_or_default()
 }
 
+/// When the last lease ends or ended, on Redis's clock. `None` if the record is not ours.
+pub(super) fn lease_ends(record: &[u8]) -> Option<Millis> {
+    let head = record.get(..LOAD_ID).filter(|head| head.starts_with(MAGIC))?;
+    head.last_chunk().copied().map(u64::from_be_bytes)
+}
+
 /// Covers the name too, so a record that was copied from another key is garbage.
 fn checksum(name: &str, fields: &[u8]) -> [u8; 8] {
     xxh3_64_with_seed(fields, xxh3_64(name.as_bytes())).to_be_bytes()

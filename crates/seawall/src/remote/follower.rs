@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::log::{self, Position, Record};
-use super::{Remote, Target};
+use super::{OrderId, Remote, Target};
 use crate::clock::Millis;
 use crate::link::{Command, Dedicated, Fault, Term};
 
@@ -143,6 +143,8 @@ impl Remote {
             if let Some(target) = Target::parse(line) {
                 self.recent.note(line.into(), false, now);
                 self.tell(|audience| audience.invalidated(&target));
+            } else if let Some((id, order)) = OrderId::parse(line) {
+                self.tell(|audience| audience.ordered(id, order));
             }
             self.wakes.wake(line.strip_prefix(log::WAKE).unwrap_or(line));
         }

@@ -13,9 +13,9 @@ use crate::link::{Command, Fault, Reply, Term, Value};
 /// What Redis held under an entry's name, which may be nothing, a bare lease or garbage.
 pub(crate) struct Record {
     pub(super) address: Arc<Address>,
-    bytes: Vec<u8>,
-    term: Term,
-    generations: Option<Generations>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) term: Term,
+    pub(super) generations: Option<Generations>,
     /// The digest of the cache's own generations came from memory, and may be out of date.
     from_memory: bool,
     pub asked_at: Millis,

@@ -3,6 +3,7 @@
 //! - `lookup` and `lease` serve the read path, one cache's `shelf` at a time, in `convoy`s.
 //! - `outbox` delivers this node's invalidations, and `follower` applies other nodes', through `log`.
 //! - `depot` holds a filter's snapshot.
+//! - `roster` and `orders` are how the fleet counts itself and hears an operator.
 //! - `repair` redoes the deletes that a failover may have lost.
 
 mod convoy;
@@ -14,6 +15,7 @@ mod lease;
 mod log;
 mod lookup;
 mod names;
+mod orders;
 mod outbox;
 mod pending;
 mod repair;
@@ -35,6 +37,7 @@ pub(crate) use self::keeper::Holder;
 pub(crate) use self::lease::{Claim, Finish, Lease};
 pub(crate) use self::lookup::{Record, Stored};
 pub(crate) use self::names::Target;
+pub(crate) use self::orders::OrderId;
 pub(crate) use self::outbox::Ticket;
 pub(crate) use self::roster::Roll;
 pub(crate) use self::shelf::{Address, Shelf};
@@ -48,6 +51,7 @@ use crate::runtime::{self, Task};
 /// The local side of a node, which the Redis tier tells what other nodes did.
 pub(crate) trait Audience: Send + Sync {
     fn invalidated(&self, target: &Target);
+    fn ordered(&self, id: OrderId, order: &str);
     /// Invalidations may have been missed.
     fn lost_track(&self);
 }

@@ -58,7 +58,10 @@ async fn keep_schedule<E: Display + Send + 'static>(cron: Cron, plan: Arc<Plan<E
 }
 
 /// With Redis away no node runs it, because all would.
-async fn is_ours<E: Display + Send + 'static>(plan: &Plan<E>, time: DateTime<Utc>) -> Result<bool, String> {
+async fn is_ours<E: Display + Send + 'static>(
+    plan: &Plan<E>,
+    time: DateTime<Utc>,
+) -> Result<bool, String> {
     let (node, member) = plan.home().map_err(|error| error.to_string())?;
     let Some(remote) = node.remote.as_ref().filter(|_| member.is_shared()) else { return Ok(true) };
     let run = format!("{}:{}", time.timestamp(), Target::Cache(plan.cache.as_str().into()));

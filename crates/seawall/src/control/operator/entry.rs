@@ -17,10 +17,12 @@ pub struct Keys {
     is_sealed: bool,
     /// How many nodes hold the entry in memory.
     pub holders: usize,
+    /// How many are live.
     pub nodes: usize,
 }
 
 impl Keys {
+    /// The keys as Redis spells them.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.texts.keys().map(String::as_str)
     }
@@ -29,34 +31,46 @@ impl Keys {
 /// What Redis has under a key.
 #[derive(Serialize)]
 pub struct EntryView {
+    /// As Redis spells it.
     pub key: String,
+    /// As a node named them.
     pub tags: Vec<String>,
     /// Of the whole record.
     pub bytes: u64,
     /// What is left of the lease, while a node is loading.
     pub lease_ms: Option<u64>,
+    /// The record is neither a value nor a lease.
     pub is_garbage: bool,
+    /// The value, if it has one.
     pub stored: Option<StoredValue>,
 }
 
+/// A value in Redis.
 #[derive(Serialize)]
 pub struct StoredValue {
     /// `fresh`, `due`, `stale`, `expired` or `invalidated`; `unverified` if no node could name its tags.
     pub state: &'static str,
+    /// Since its load began.
     pub age_ms: u64,
     /// The age at which it expires.
     pub ttl_ms: u64,
+    /// The cache's `version` when it was stored.
     pub version: u32,
+    /// Whether LZ4 was applied.
     pub is_compressed: bool,
+    /// The key has no row.
     pub is_absent: bool,
+    /// Null if it is absent.
     pub value: Json,
 }
 
 impl Operator {
+    /// Asks the nodes what a typed key stands for.
     pub async fn keys(&self, cache: &str, typed: &str) -> Result<Keys> {
         let order = Order::Find { cache: cache.into(), key: typed.into() };
         let findings = self.roll_call::<Finding>(&order, self.patience).await?;
-        let mut keys = Keys { texts: BTreeMap::new(), is_sealed: false, holders: 0, nodes: findings.live() };
+        let mut keys =
+            Keys { texts: BTreeMap::new(), is_sealed: false, holders: 0, nodes: findings.live() };
         let mut problem = None;
         for finding in findings.said() {
             match finding {
@@ -66,10 +80,14 @@ impl Operator {
                     keys.is_sealed = *is_sealed;
                 }
                 Finding::NotAKey { key_type } => {
-                    problem = Some(format!("`{typed}` is not a key of `{cache}`: write a `{key_type}` as JSON"));
+                    problem = Some(format!(
+                        "`{typed}` is not a key of `{cache}`: write a `{key_type}` as JSON"
+                    ));
                 }
                 Finding::LocalCache => {
-                    problem = Some(format!("`{cache}` is local, so its keys have no text; it can be cleared"));
+                    problem = Some(format!(
+                        "`{cache}` is local, so its keys have no text; it can be cleared"
+                    ));
                 }
                 Finding::NoSuchCache => {}
             }
@@ -77,7 +95,8 @@ impl Operator {
         if keys.texts.is_empty() {
             problem.map_or(Ok(()), Err)?;
             // As typed too, because parsing sorts a struct's fields.
-            let json = typed.parse::<Json>().ok().map(|json| [json.to_string(), typed.trim().into()]);
+            let json =
+                typed.parse::<Json>().ok().map(|json| [json.to_string(), typed.trim().into()]);
             let guesses = json.into_iter().flatten().chain([Json::from(typed).to_string()]);
             keys.texts = guesses.map(|text| (text, None)).collect();
         }
@@ -86,9 +105,11 @@ impl Operator {
 
     /// The largest record that Redis has for any of `keys`.
     pub async fn entry(&self, cache: &str, keys: &Keys) -> Result<EntryView> {
-        let wanted = keys.texts.iter().map(|(key, tags)| (key.clone(), tags.clone().unwrap_or_default()));
+        let wanted =
+            keys.texts.iter().map(|(key, tags)| (key.clone(), tags.clone().unwrap_or_default()));
         let records = self.remote.records(cache, wanted.collect()).await;
-        let records = keys.texts.iter().zip(records).filter_map(|(key, record)| Some((key, record?)));
+        let records =
+            keys.texts.iter().zip(records).filter_map(|(key, record)| Some((key, record?)));
         let largest = records.max_by_key(|(_, record)| record.len());
         let ((key, tags), record) = largest.ok_or("the entry's Redis is out of reach")?;
         let contents = self.remote.contents(&record);
@@ -101,7 +122,8 @@ impl Operator {
                 age if age >= held.spans.due => "due",
                 _ => "fresh",
             };
-            let value = held.body.map(|body| codec::as_json(body.bytes, body.compressed, keys.is_sealed));
+            let value =
+                held.body.map(|body| codec::as_json(body.bytes, body.compressed, keys.is_sealed));
             Ok::<_, String>(StoredValue {
                 state,
                 age_ms: held.age,

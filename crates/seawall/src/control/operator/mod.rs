@@ -43,6 +43,7 @@ impl Location {
         Ok(Self { url, settings })
     }
 
+    /// The namespace that was given or found.
     pub fn namespace(&self) -> &str {
         &self.settings.namespace
     }
@@ -57,6 +58,7 @@ impl Location {
         futures_lite::future::or(RawRedis::open(self.url.clone(), patience), too_slow).await
     }
 
+    /// Fails unless the shard with the change log answers at the first attempt.
     pub async fn connect(&self) -> Result<Operator> {
         let patience = self.settings.redis_timeout;
         let (remote, _tasks) = Remote::start(self.url.clone(), &self.settings, Weak::<Node>::new());
@@ -69,6 +71,7 @@ impl Location {
     }
 }
 
+/// A link to a fleet.
 pub struct Operator {
     remote: Arc<Remote>,
     patience: Duration,
@@ -77,6 +80,7 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// The fleet's namespace.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -108,14 +112,19 @@ impl Operator {
 
     /// Each node that follows says whether it has the cache.
     pub async fn invalidate(&self, cache: &str, keys: &Keys) -> Result<Answers<bool>> {
-        let entry = |key: &str| Target::Entry { cache: cache.to_owned().into(), key: key.to_owned().into() };
+        let entry = |key: &str| Target::Entry {
+            cache: cache.to_owned().into(),
+            key: key.to_owned().into(),
+        };
         self.end(keys.texts().map(entry).collect(), Some(cache)).await
     }
 
+    /// Each node that follows says whether it has the cache.
     pub async fn clear(&self, cache: &str) -> Result<Answers<bool>> {
         self.end(vec![Target::Cache(cache.into())], Some(cache)).await
     }
 
+    /// Each node that follows says `true`.
     pub async fn invalidate_tag(&self, tag: &str) -> Result<Answers<bool>> {
         self.end(vec![Target::Tag(tag.into())], None).await
     }

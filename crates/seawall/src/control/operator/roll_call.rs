@@ -16,20 +16,24 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// What the fleet said, by node id.
 #[derive(Clone, Debug)]
 pub struct Answers<T> {
+    /// The nodes that answered.
     pub heard: BTreeMap<String, Answer<T>>,
     /// Live nodes that did not answer in time.
     pub silent: BTreeSet<String>,
 }
 
 impl<T> Answers<T> {
+    /// How many nodes there are.
     pub fn live(&self) -> usize {
         self.heard.len() + self.silent.len()
     }
 
+    /// Each answer.
     pub fn said(&self) -> impl Iterator<Item = &T> {
         self.heard.values().map(|answer| &answer.says)
     }
 
+    /// Changes each answer.
     pub fn map<U>(self, change: impl Fn(T) -> U) -> Answers<U> {
         let change = |(id, Answer { node, says })| (id, Answer { node, says: change(says) });
         Answers { heard: self.heard.into_iter().map(change).collect(), silent: self.silent }
@@ -81,8 +85,10 @@ impl Operator {
             let read = |(node, text): (String, String)| Some((node, messages::read(&text)?));
             let heard: BTreeMap<String, Answer<T>> =
                 remote.answers(id).await?.into_iter().filter_map(read).collect();
-            let silent: BTreeSet<_> = expected.iter().filter(|node| !heard.contains_key(*node)).cloned().collect();
-            let at_work: Vec<_> = heard.iter().filter(|it| is_at_work(&it.1.says)).map(|it| it.0).collect();
+            let silent: BTreeSet<_> =
+                expected.iter().filter(|node| !heard.contains_key(*node)).cloned().collect();
+            let at_work: Vec<_> =
+                heard.iter().filter(|it| is_at_work(&it.1.says)).map(|it| it.0).collect();
             if !at_work.is_empty() {
                 let live = remote.live_nodes().await?;
                 if at_work.iter().any(|node| live.contains(node)) {
