@@ -27,13 +27,10 @@ fn it_names_each_documented_permission_that_is_missing_and_writes_nothing() {
     documented.sort_unstable();
     documented.dedup();
     let enough = format!("~seawall:* +ping +info +time +{}", documented.join(" +"));
-    let redis = Redis::builder()
-        .user("bare", "s3cret", "~* +ping +info +time")
-        .user("app", "s3cret", &enough)
-        .start();
-    let login = |user| format!("redis://{user}:s3cret@127.0.0.1:{}", redis.port());
+    let start = |rules| Redis::builder().user("app", "s3cret", rules).start();
+    let (bare, redis) = (start("~* +ping +info +time"), start(&enough));
 
-    let ran = doctor(&login("bare"));
+    let ran = doctor(&bare.url());
     let permissions = finding(ran.never_said("s3cret"), "permissions");
     let mut refused: Vec<_> =
         permissions["found"].as_str().unwrap()["refused: ".len()..].split(", ").collect();
@@ -41,7 +38,7 @@ fn it_names_each_documented_permission_that_is_missing_and_writes_nothing() {
     assert_eq!((ran.code, refused), (Some(1), documented));
     assert!(permissions["mend"].as_str().unwrap().contains("ACL SETUSER <user> ~seawall:* +get"));
 
-    let ran = doctor(&login("app"));
+    let ran = doctor(&redis.url());
     assert_eq!((ran.code, &finding(&ran, "permissions")["grade"]), (Some(0), &"ok".into()));
     assert_eq!(redis.query::<u32>(&["DBSIZE"]), 0);
 }

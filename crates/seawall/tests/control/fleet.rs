@@ -125,3 +125,24 @@ async fn garbage_under_the_fleet_s_keys_is_harmless_and_every_key_expires() {
         .await;
     }
 }
+
+/// The default handle belongs to a process and reads its variables, so the test starts itself anew.
+#[tokio::test]
+async fn a_default_handle_that_install_replaced_is_not_a_node() {
+    const NAME: &str = "fleet::a_default_handle_that_install_replaced_is_not_a_node";
+    if std::env::var_os("TEST_IS_CHILD").is_none() {
+        let redis = Redis::start();
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", NAME]).env("TEST_IS_CHILD", "1");
+        let output = child.env("SEAWALL_REDIS_URL", redis.url()).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        return assert!(said.contains("1 passed"), "{said}");
+    }
+    let witness = connect(patient(&std::env::var("SEAWALL_REDIS_URL").unwrap())).await;
+    let nodes = || witness.status().nodes;
+    seawall::Seawall::current().unwrap();
+    eventually("the early default counts", async || nodes() == 2).await;
+    seawall::install(patient(&std::env::var("SEAWALL_REDIS_URL").unwrap()).namespace("other"))
+        .unwrap();
+    eventually("it counts no more", async || nodes() == 1).await;
+}
