@@ -111,6 +111,15 @@ impl Screen {
     }
 }
 
+/// Paths differ at their ends, so that is the part to keep.
+fn tail(name: &str, width: usize) -> String {
+    if measure_text_width(name) <= width {
+        return name.into();
+    }
+    let mut ends = name.char_indices().map(|(at, _)| &name[at..]);
+    format!("…{}", ends.find(|end| measure_text_width(end) < width).unwrap_or_default())
+}
+
 fn table(Sheet { title, header, rows }: Sheet, area: Rect) -> Table<'static> {
     let width = |column: usize| {
         let cells = rows.iter().map(|(cells, _)| &cells[column]).chain([&header[column]]);
@@ -123,7 +132,9 @@ fn table(Sheet { title, header, rows }: Sheet, area: Rect) -> Table<'static> {
         Some(Constraint::Length(width(column) as u16))
     });
     let widths: Vec<_> = [Constraint::Fill(1)].into_iter().chain(figures).collect();
-    let row = |cells: Vec<String>| {
+    let name_width = NARROWEST_NAME + room;
+    let row = |mut cells: Vec<String>| {
+        cells[0] = tail(&cells[0], name_width);
         let lines = cells.into_iter().take(widths.len()).map(Line::from).enumerate();
         Row::new(lines.map(|(column, line)| if column == 0 { line } else { line.right_aligned() }))
     };
@@ -133,4 +144,23 @@ fn table(Sheet { title, header, rows }: Sheet, area: Rect) -> Table<'static> {
         .collect();
     let block = Block::new().borders(Borders::TOP).title(format!("{title} "));
     Table::new(rows, &widths).header(row(header).dim()).block(block)
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::buffer::Buffer;
+    use ratatui::widgets::Widget;
+
+    use super::*;
+
+    #[test]
+    fn a_narrow_table_keeps_the_ends_of_names_and_only_whole_figures() {
+        let cells = |cells: [&str; 3]| cells.map(String::from).to_vec();
+        let rows = vec![(cells(["shop::products::product", "1,234", "56,789"]), false)];
+        let sheet = Sheet { title: "Caches".into(), header: cells(["cache", "a", "b"]), rows };
+        let mut buffer = Buffer::empty(Rect::new(0, 0, 22, 3));
+        Widget::render(table(sheet, buffer.area), buffer.area, &mut buffer);
+        let last_line: String = buffer.content[44..].iter().map(|cell| cell.symbol()).collect();
+        assert_eq!(last_line, "…oducts::product 1,234");
+    }
 }
