@@ -187,7 +187,7 @@ impl<K: Key, V: Value> Cache<K, V> {
 
     /// A local hit, the filter's "absent", or what is needed to go on down the read path.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn begin<Q: AsKey<K> + ?Sized>(
         &self,
         key: &Q,

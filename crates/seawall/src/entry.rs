@@ -11,6 +11,7 @@ const LONGEST_BACKOFF: Millis = 5_000;
 
 /// The three turning points of a life: as spans from the start of the load, or as moments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Life {
     pub due: Millis,
     pub expires: Millis,
@@ -74,14 +75,15 @@ impl Life {
     }
 }
 
-/// What the local tier holds for a key.
+/// What the local tier holds for a key. All that a hit reads comes first.
+#[repr(C)]
 pub(crate) struct Entry<V> {
     /// `None` is "absent".
     pub value: Option<V>,
+    pub validity: Validity,
     pub life: Life,
     /// When the database or Redis last vouched for it.
     pub checked: Millis,
-    pub validity: Validity,
     pub backoff: Backoff,
 }
 

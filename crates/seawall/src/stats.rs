@@ -93,9 +93,14 @@ struct OwnCount(AtomicU64, Sampler);
 struct HotCounter(ThreadLocal<OwnCount>);
 
 impl HotCounter {
-    #[inline]
+    #[cold]
+    fn first_on_this_thread(&self) -> &OwnCount {
+        self.0.get_or_default()
+    }
+
+    #[inline(always)]
     fn bump(&self) -> &Sampler {
-        let OwnCount(count, sampler) = self.0.get_or_default();
+        let OwnCount(count, sampler) = self.0.get().unwrap_or_else(|| self.first_on_this_thread());
         count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         sampler
     }

@@ -122,7 +122,7 @@ impl<K: Key, V: Value> Store<K, V> {
         })
     }
 
-    /// The whole of a local hit.
+    /// The whole of a local hit. Its result comes back in registers, where a `Miss` would not.
     #[inline]
     pub(crate) fn hit<Q: AsKey<K> + ?Sized>(
         &self,
@@ -130,7 +130,12 @@ impl<K: Key, V: Value> Store<K, V> {
         needs_value: bool,
     ) -> Option<Option<V>> {
         let now = self.clock.now();
-        let fresh = |entry: &Entry<V>| self.verdict(entry, now, needs_value) == Verdict::Fresh;
+        // What `verdict` calls fresh, from the front of the entry alone.
+        let fresh = |entry: &Entry<V>| {
+            now < entry.life.due
+                && self.is_confirmed(&entry.checked, now)
+                && self.may_serve(entry, needs_value)
+        };
         let value = self.local.get(key, |entry| fresh(entry).then(|| entry.value.clone()))??;
         self.ranking.saw(self.counters.local_hit(), key, value.is_none());
         Some(value)
@@ -139,15 +144,21 @@ impl<K: Key, V: Value> Store<K, V> {
     #[inline]
     pub(crate) fn verdict(&self, entry: &Entry<V>, now: Millis, needs_value: bool) -> Verdict {
         // Read before the era: a node that regains its footing after a gap clears first.
-        let confirmed = self.is_confirmed(entry.checked, now);
-        if !entry.validity.holds(self.era()) || needs_value && entry.value.is_none() {
+        let confirmed = self.is_confirmed(&entry.checked, now);
+        if !self.may_serve(entry, needs_value) {
             return Verdict::Gone;
         }
         entry.life.verdict(now, confirmed)
     }
 
     #[inline]
-    pub(crate) fn is_confirmed(&self, checked: Millis, now: Millis) -> bool {
+    fn may_serve(&self, entry: &Entry<V>, needs_value: bool) -> bool {
+        entry.validity.holds(self.era()) && (!needs_value || entry.value.is_some())
+    }
+
+    /// `checked` is read only on a node that is cut off.
+    #[inline]
+    pub(crate) fn is_confirmed(&self, checked: &Millis, now: Millis) -> bool {
         now < self.current_until.load(Ordering::Acquire) || now < checked + self.max_lag
     }
 

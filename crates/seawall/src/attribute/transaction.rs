@@ -82,7 +82,7 @@ fn isolated<T>(begin: impl FnOnce() -> T) -> T {
 }
 
 /// [`Cache::begin`], which always misses for a `stray` transaction.
-#[inline]
+#[inline(always)]
 pub fn begin<K: Key, V: Value, Q: AsKey<K>>(
     cache: &Cache<K, V>,
     key: Q,

@@ -70,6 +70,12 @@ impl Heat {
         self.0 >= Self::new(tick, SETTLED_COUNT).0
     }
 
+    /// [`used_at`](Self::used_at) for an unsettled entry that was already used in this tick.
+    #[inline]
+    pub fn used_again(self) -> Self {
+        Self(self.0 + LEAST_GAIN)
+    }
+
     pub fn used_at(self, now: Moment) -> Self {
         // A reader that was slow to get here may hold an older tick than the entry does.
         let tick = now.tick.max(self.tick());

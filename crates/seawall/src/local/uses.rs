@@ -60,8 +60,12 @@ impl Meter {
     pub fn record(&self, uses: &Uses) {
         let word = uses.load();
         let tick = self.tick.load(Relaxed);
-        if self.eviction != Eviction::Adaptive || !Heat(word).is_settled(tick) {
-            self.count(uses, word, tick);
+        match self.eviction {
+            Eviction::Adaptive if Heat(word).is_settled(tick) => {}
+            Eviction::Adaptive if Heat(word).tick() == tick => {
+                uses.0.store(Heat(word).used_again().0, Relaxed)
+            }
+            _ => self.count(uses, word, tick),
         }
     }
 

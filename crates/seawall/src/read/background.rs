@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
-use super::{Loader, Miss, Read, Refresh};
+use super::{Answered, Loader, Miss, Read, Refresh};
 use crate::call::Call;
 use crate::context::Context;
 use crate::failure::{Errors, Failure};
@@ -23,7 +23,7 @@ impl<K: Key, V: Value> Miss<K, V> {
         self,
         mut loader: L,
         errors: Errors<L::Error>,
-    ) -> Pin<Box<impl Future<Output = Result<L::Answer, Failure<L::Error>>>>>
+    ) -> Pin<Box<impl Future<Output = Answered<K, V, L>>>>
     where
         L: Loader<K, V, Error: Send + 'static, Rows: Send, Load: Send, Answer: Send + 'static>
             + Send

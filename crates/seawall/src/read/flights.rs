@@ -158,7 +158,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         let verdict = self
             .store
             .life(found.spans, found.born)
-            .verdict(self.began, self.store.is_confirmed(found.checked, self.began));
+            .verdict(self.began, self.store.is_confirmed(&found.checked, self.began));
         let young_enough = match verdict {
             _ if self.began <= found.born => true,
             Verdict::Fresh | Verdict::Due => true,

@@ -41,6 +41,8 @@ use crate::{Error, Served, runtime};
 
 type Many<T> = SmallVec<[T; 1]>;
 
+type Answered<K, V, L> = Result<<L as Loader<K, V>>::Answer, Failure<<L as Loader<K, V>>::Error>>;
+
 /// The keys of a call that the local tier could not answer at once.
 pub struct Miss<K, V> {
     pub(crate) store: Result<Arc<Store<K, V>>, Error>,
@@ -58,7 +60,7 @@ impl<K: Key, V: Value> Miss<K, V> {
         self,
         mut loader: L,
         errors: Errors<L::Error>,
-    ) -> Pin<Box<impl Future<Output = Result<L::Answer, Failure<L::Error>>>>> {
+    ) -> Pin<Box<impl Future<Output = Answered<K, V, L>>>> {
         Box::pin(async move {
             let mut read = Read::new(self, errors, Refresh::Inline)?;
             read.run(&mut loader).await?;
