@@ -31,7 +31,16 @@ impl Output {
         if !self.json {
             return Ok(());
         }
-        write((serde_json::to_string_pretty(data)? + "\n").as_bytes())
+        let mut json = String::new();
+        for c in serde_json::to_string_pretty(data)?.chars() {
+            // JSON's own escapes leave these, which can only be inside a string.
+            if c != '\n' && steers_a_terminal(c) {
+                json += &format!("\\u{:04x}", u32::from(c));
+            } else {
+                json.push(c);
+            }
+        }
+        write((json + "\n").as_bytes())
     }
 }
 
@@ -70,13 +79,17 @@ pub fn progress(message: impl Into<String>, length: Option<u64>) -> ProgressBar 
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if steers_a_terminal(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+fn steers_a_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Blanks the login and the options of each URL in `text`: either can hold a password.

@@ -169,6 +169,7 @@ fn names_and_keys_are_read_as_people_type_them_and_stay_text() {
         let shown = [
             fleet.run("inspect slug", &[typed]),
             fleet.run("inspect slug", &[]),
+            fleet.run("inspect slug --json", &[]),
             fleet.run("invalidate slug", &[typed]),
         ];
         assert!(shown.iter().all(|ran| !ran.text().contains(['\x1b', '\u{9b}', '\u{202e}'])));
