@@ -75,6 +75,8 @@ pub fn is_outage(error: &(dyn StdError + 'static)) -> bool {
         #[cfg(feature = "sqlx")]
         if let Some(error) = error.downcast_ref() {
             return is_sqlx_outage(error);
+        } else if hides_sqlx_outage(error) {
+            return true;
         }
         error.downcast_ref::<io::Error>().is_some_and(|error| {
             !is_ours(error)
@@ -107,12 +109,36 @@ fn is_sqlx_outage(error: &sqlx::Error) -> bool {
         | sqlx::Error::PoolTimedOut
         | sqlx::Error::PoolClosed
         | sqlx::Error::WorkerCrashed => true,
-        // SQLSTATE: connection exceptions, shutting down or starting up, too many connections.
-        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
-            code.len() == 5 && ["08", "57P", "53300"].iter().any(|class| code.starts_with(class))
-        }),
+        sqlx::Error::Database(error) => has_outage_code(&**error),
         _ => false,
     }
+}
+
+/// SQLSTATE: connection exceptions, shutting down or starting up, too many connections.
+#[cfg(feature = "sqlx")]
+fn has_outage_code(error: &dyn sqlx::error::DatabaseError) -> bool {
+    error.code().is_some_and(|code| {
+        code.len() == 5 && ["08", "57P", "53300"].iter().any(|class| code.starts_with(class))
+    })
+}
+
+/// `#[error(transparent)]` leaves a `sqlx::Error` out of the causes, and shows only its message and
+/// its own cause. The whole message must match, so that quoted input cannot open a breaker.
+#[cfg(feature = "sqlx")]
+fn hides_sqlx_outage(error: &(dyn StdError + 'static)) -> bool {
+    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls, WorkerCrashed};
+    let reads_as = |outages: &[sqlx::Error]| {
+        let message = error.to_string();
+        outages.iter().any(|outage| outage.to_string() == message)
+    };
+    let Some(cause) = error.source() else {
+        return reads_as(&[PoolTimedOut, PoolClosed, WorkerCrashed]);
+    };
+    if let Some(cause) = cause.downcast_ref::<Box<dyn sqlx::error::DatabaseError>>() {
+        return has_outage_code(&**cause);
+    }
+    !cause.downcast_ref().is_some_and(is_ours)
+        && reads_as(&[Io(io::Error::other(cause.to_string())), Tls(cause.to_string().into())])
 }
 
 /// [`is_outage`] for the error types that can be recognised without a bound.

@@ -10,5 +10,7 @@ mod keys;
 mod methods;
 mod options;
 mod shapes;
+#[cfg(feature = "sqlx")]
+mod sqlx_outages;
 mod support;
 mod writes;
