@@ -104,6 +104,16 @@ impl Options {
                 name,
                 "there is no option `{name}`: every argument is part of the key unless it is in `skip(..)`"
             ),
+            "max_size" | "size" | "max_capacity" => {
+                refuse!(name, "there is no option `{name}`: `capacity` counts entries")
+            }
+            "time" | "ttl_secs" | "ttl_millis" | "time_to_live" => {
+                refuse!(name, "there is no option `{name}`: write `ttl = \"5m\"`")
+            }
+            "unless" => refuse!(name, "there is no option `unless`: write `skip_if = |value| ..`"),
+            "sync" | "sync_writes" | "result" | "option" | "cache_none" => {
+                refuse!(name, "there is no option `{name}`: remove it, as Seawall always does that")
+            }
             typo => {
                 let names = settings::names().chain(OF_THE_CALL).chain(OF_THE_CACHE);
                 refuse!(
