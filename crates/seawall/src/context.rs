@@ -133,7 +133,7 @@ pub async fn uncached<F: Future>(future: F) -> F::Output {
 }
 
 /// Runs `future` and says how its cached calls were answered. Of several, it reports the one
-/// furthest from a plain hit.
+/// furthest from a plain hit. Failed calls do not count, and with no answer it is `Served::Local`.
 pub async fn observe<F: Future>(future: F) -> (F::Output, Served) {
     let observer = Arc::new(Mutex::new(Served::Local));
     let output = with(|context| context.observer = Some(observer.clone()), future).await;
