@@ -9,13 +9,13 @@ struct Frame(&'static str, &'static str);
 
 const AS_IT_IS: Frame = Frame("", "");
 /// Runs, with a `db` and a `clock` of its own.
-const REHEARSED: Frame = Frame(
-    "use seawall_docs::rehearsal::*; rehearse(async |db: Db, clock: Clock| {",
-    "Ok(()) });",
-);
+const REHEARSED: Frame =
+    Frame("use seawall_docs::rehearsal::*; rehearse(async |db: Db, clock: Clock| {", "Ok(()) });");
 /// Only compiles, among the names that the manual takes for granted.
 const IN_A_SHOP: Frame = Frame(
-    "use seawall_docs::shop::*; async fn _example(pool: PgPool) -> anyhow::Result<()> {",
+    "use seawall_docs::shop::*;
+     async fn _example(pool: PgPool, db: PgPool, config: Config, address: String, request: ())
+     -> anyhow::Result<()> {",
     "Ok(()) }",
 );
 
@@ -26,6 +26,7 @@ const PAGES: &[(&str, Frame)] = &[
     ("docs/filters", IN_A_SHOP),
     ("docs/follow", IN_A_SHOP),
     ("docs/walkthrough", REHEARSED),
+    ("docs/warm-up", IN_A_SHOP),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
