@@ -6,6 +6,7 @@ mod rate;
 mod steering;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_lite::future::{or, pending};
 use parking_lot::{Mutex, MutexGuard};
@@ -57,7 +58,8 @@ pub(crate) struct Request<'a> {
     pub need: Need,
     pub priority: Priority,
     /// Its cache's last load failed. Caches that merely share the source are not cut off with it.
-    pub failing: bool,
+    /// It may change while the request is in the queue.
+    pub failing: &'a AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,7 +140,9 @@ impl Guard {
     }
 
     fn heeds_breaker(&self, request: &Request) -> bool {
-        self.limits.breaker && request.failing && request.need != Need::Unconditional
+        self.limits.breaker
+            && request.failing.load(Ordering::Relaxed)
+            && request.need != Need::Unconditional
     }
 
     fn wait_limit(&self, request: &Request, now: Millis) -> (Millis, Refusal) {

@@ -121,12 +121,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             return Ok(None);
         }
         let store = &self.store;
-        let request = Request {
-            call: &self.call,
-            need,
-            priority: self.priority(),
-            failing: store.failing.load(Ordering::Relaxed),
-        };
+        let request =
+            Request { call: &self.call, need, priority: self.priority(), failing: &store.failing };
         store.guard.admit(request, now).await.map(Some)
     }
 

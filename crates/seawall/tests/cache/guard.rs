@@ -101,6 +101,17 @@ fn the_breaker_lets_one_trial_through_and_another_if_that_is_cancelled() {
 }
 
 #[test]
+fn the_breaker_refuses_loads_that_queued_before_it_opened() {
+    let rig = Rig::new(|cache| cache.max_loads(1));
+    rig.db.fail(Some(Fault::Down));
+    rig.db.hold(1);
+    let calls = (0..20).map(|key| rig.start(key)).collect();
+    rig.db.release();
+    assert!(finish(calls).iter().all(Result::is_err));
+    assert_eq!(rig.db.loads(), 5);
+}
+
+#[test]
 fn an_open_breaker_spares_a_cache_that_has_not_failed() {
     let rig = Rig::new(|cache| cache);
     let other = rig.other("other", |cache| cache);
