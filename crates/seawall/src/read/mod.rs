@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use self::loader::LoaderTypes;
 pub use self::loader::{Batch, Loader, Single};
 pub(crate) use self::merge::Merger;
 pub(crate) use self::upkeep::Purpose;
@@ -41,7 +42,7 @@ use crate::{Error, Served, runtime};
 
 type Many<T> = SmallVec<[T; 1]>;
 
-type Answered<K, V, L> = Result<<L as Loader<K, V>>::Answer, Failure<<L as Loader<K, V>>::Error>>;
+type Answered<L> = Result<<L as LoaderTypes>::Answer, Failure<<L as LoaderTypes>::Error>>;
 
 /// The keys of a call that the local tier could not answer at once.
 pub struct Miss<K, V> {
@@ -60,7 +61,7 @@ impl<K: Key, V: Value> Miss<K, V> {
         self,
         mut loader: L,
         errors: Errors<L::Error>,
-    ) -> Pin<Box<impl Future<Output = Answered<K, V, L>>>> {
+    ) -> Pin<Box<impl Future<Output = Answered<L>>>> {
         Box::pin(async move {
             let mut read = Read::new(self, errors, Refresh::Inline)?;
             read.run(&mut loader).await?;
