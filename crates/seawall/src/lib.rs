@@ -84,6 +84,9 @@ mod error;
 mod failure;
 mod filter;
 mod flight;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod guard;
 mod handle;
 #[cfg(test)]

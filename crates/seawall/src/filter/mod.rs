@@ -20,6 +20,8 @@ mod cuckoo;
 mod deletions;
 mod draft;
 mod edition;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod journal;
 mod manifest;
 mod naming;

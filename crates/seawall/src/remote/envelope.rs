@@ -10,10 +10,10 @@ use crate::clock::{FOREVER, Millis};
 use crate::entry::Life;
 use crate::link::Term;
 
-const MAGIC: &[u8] = b"SW\x01";
+pub(super) const MAGIC: &[u8] = b"SW\x01";
 const LOAD_ID: usize = 20;
 const CHECKSUM: usize = 28;
-const FIELDS: usize = 36;
+pub(super) const FIELDS: usize = 36;
 
 const ABSENT: u8 = 0;
 const PLAIN: u8 = 1;
@@ -67,7 +67,7 @@ pub(super) fn lease_ends(record: &[u8]) -> Option<Millis> {
 }
 
 /// Covers the name too, so a record that was copied from another key is garbage.
-fn checksum(name: &str, fields: &[u8]) -> [u8; 8] {
+pub(super) fn checksum(name: &str, fields: &[u8]) -> [u8; 8] {
     xxh3_64_with_seed(fields, xxh3_64(name.as_bytes())).to_be_bytes()
 }
 

@@ -48,7 +48,7 @@ pub(super) struct Record<'a> {
     pub lines: &'a str,
 }
 
-fn weight(text: &str) -> u64 {
+pub(super) fn weight(text: &str) -> u64 {
     text.len() as u64 + RECORD_OVERHEAD
 }
 
