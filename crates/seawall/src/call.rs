@@ -19,8 +19,32 @@ pub(crate) struct Call {
     pub has_led: AtomicBool,
     /// It found its own key in flight above it.
     pub reentered: AtomicBool,
-    wanted: AtomicBool,
-    became_wanted: Event,
+    /// A load that holds a permit may be waiting for this call, which may so borrow one.
+    pub wanted: Flag,
+    /// An executor's thread is blocked until this call ends.
+    pub hurried: Flag,
+}
+
+/// It is never lowered.
+#[derive(Default)]
+pub(crate) struct Flag {
+    is_raised: AtomicBool,
+    rose: Event,
+}
+
+impl Flag {
+    pub(crate) fn raise(&self) {
+        if !self.is_raised.swap(true, Ordering::SeqCst) {
+            self.rose.notify(usize::MAX);
+        }
+    }
+
+    pub(crate) async fn raised(&self) {
+        let rose = self.rose.listen();
+        if !self.is_raised.load(Ordering::SeqCst) {
+            rose.await;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -43,18 +67,13 @@ impl Call {
         self.parent.is_some()
     }
 
-    /// A load that holds a permit may be waiting for this call, which may so borrow one.
     pub(crate) fn want(&self) {
-        if !self.wanted.swap(true, Ordering::SeqCst) {
-            self.became_wanted.notify(usize::MAX);
-        }
+        self.wanted.raise();
     }
 
-    pub(crate) async fn wanted(&self) {
-        let became_wanted = self.became_wanted.listen();
-        if !self.wanted.load(Ordering::SeqCst) {
-            became_wanted.await;
-        }
+    pub(crate) fn hurry(&self) {
+        self.hurried.raise();
+        self.want();
     }
 
     /// Notes how a call nested in the running load was answered.

@@ -50,7 +50,7 @@ pub(crate) struct Node {
     enabled: AtomicBool,
     members: RwLock<HashMap<String, Weak<dyn Member>>>,
     guards: Mutex<HashMap<String, Weak<Guard>>>,
-    _tasks: Vec<Task>,
+    tasks: Vec<Task>,
 }
 
 impl Node {
@@ -72,7 +72,7 @@ impl Node {
                 enabled: settings.enabled.into(),
                 members: RwLock::default(),
                 guards: Mutex::default(),
-                _tasks: tasks,
+                tasks,
                 settings,
             }
         });
@@ -166,6 +166,14 @@ impl Node {
     pub(crate) fn review_leases(&self) {
         if let Some(remote) = &self.remote {
             remote.review_leases();
+        }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if let Some(remote) = self.remote.take() {
+            remote.wind_down(std::mem::take(&mut self.tasks));
         }
     }
 }

@@ -131,7 +131,7 @@ impl Guard {
     pub(crate) async fn room_to_resume(self: &Arc<Self>) -> Option<Permit> {
         let ticket = {
             let mut state = self.state();
-            if state.queue.has_room(true) || runtime::blocks_an_executor() {
+            if state.queue.has_room(true) {
                 return Some(self.permit(&mut state, false));
             }
             self.ticket(&mut state, None, false)
@@ -184,12 +184,8 @@ impl Guard {
         if request.need <= Need::Refresh {
             return Err(NO_PERMIT);
         }
-        // The loads that it would wait for may need the very thread that it blocks.
-        if runtime::blocks_an_executor() {
-            return Ok(Ok(self.permit(&mut state, false)));
-        }
         let rank = (!nested).then_some(request.priority);
-        let refusable = request.need != Need::Unconditional;
+        let refusable = request.need != Need::Unconditional && !runtime::blocks_an_executor();
         if refusable
             && state.queue.len() >= self.limits.max_queue as usize
             && !state.queue.push_out_below(rank)
@@ -200,9 +196,11 @@ impl Guard {
     }
 
     fn permit(self: &Arc<Self>, state: &mut State, recheck: bool) -> Permit {
+        let hurried = runtime::blocks_an_executor();
         state.queue.admitted += 1;
+        state.queue.running_hurried += u32::from(hurried);
         state.rechecks += u32::from(recheck);
-        Permit { guard: self.clone(), lent: false, recheck, trial: false, healthy: None }
+        Permit { guard: self.clone(), lent: false, hurried, recheck, trial: false, healthy: None }
     }
 
     fn ticket(
@@ -212,6 +210,9 @@ impl Guard {
         refusable: bool,
     ) -> Ticket {
         let (place, told) = state.queue.join(rank, refusable);
+        if runtime::blocks_an_executor() {
+            state.queue.hurry(place);
+        }
         Ticket { guard: self.clone(), place, told }
     }
 }
@@ -227,15 +228,18 @@ impl Ticket {
     async fn turn(mut self, call: Option<&Call>) -> Result<Permit, Refusal> {
         let borrow_when_wanted = async {
             if let Some(call) = call {
-                call.wanted().await;
+                call.wanted.raised().await;
                 self.guard.state().queue.let_borrow(self.place);
+                call.hurried.raised().await;
+                self.guard.state().queue.hurry(self.place);
             }
             pending().await
         };
         match or(&mut self.told, borrow_when_wanted).await {
-            Ok(true) => Ok(Permit {
+            Ok(hurried) => Ok(Permit {
                 guard: self.guard.clone(),
                 lent: false,
+                hurried,
                 recheck: false,
                 trial: false,
                 healthy: None,
@@ -249,7 +253,8 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         let queue = &mut self.guard.state().queue;
         queue.leave(self.place);
-        if self.told.try_recv() == Ok(true) {
+        if let Ok(hurried) = self.told.try_recv() {
+            queue.running_hurried -= u32::from(hurried);
             queue.admitted -= 1;
             queue.admit_waiters();
         }
@@ -260,6 +265,7 @@ impl Drop for Ticket {
 pub(crate) struct Permit {
     guard: Arc<Guard>,
     lent: bool,
+    hurried: bool,
     recheck: bool,
     trial: bool,
     healthy: Option<bool>,
@@ -274,13 +280,17 @@ impl Permit {
         if !std::mem::replace(&mut self.lent, true) {
             let queue = &mut self.guard.state.lock().queue;
             queue.lent += 1;
+            queue.running_hurried -= u32::from(self.hurried);
             queue.admit_waiters();
         }
     }
 
     pub(crate) fn take_back(&mut self) {
         if std::mem::take(&mut self.lent) {
-            self.guard.state.lock().queue.lent -= 1;
+            let queue = &mut self.guard.state.lock().queue;
+            queue.lent -= 1;
+            queue.running_hurried += u32::from(self.hurried);
+            queue.admit_waiters();
         }
     }
 
@@ -304,6 +314,7 @@ impl Drop for Permit {
         }
         state.rechecks -= u32::from(self.recheck);
         state.queue.lent -= u32::from(self.lent);
+        state.queue.running_hurried -= u32::from(self.hurried && !self.lent);
         state.queue.admitted -= 1;
         state.queue.admit_waiters();
     }

@@ -3,6 +3,9 @@
 //! A load that is waiting for a nested call *lends* its place. New work needs `admitted` under the
 //! ceiling. Work that an admitted load is waiting for, a *borrower*, needs only `running` under it.
 //! So nesting cannot deadlock, and `running` never passes the ceiling.
+//!
+//! A load is *hurried* if it keeps an executor's thread blocked. The others may need that thread,
+//! so it waits only for hurried loads, and goes over the ceiling if the others alone fill it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,13 +21,16 @@ pub(super) struct Queue {
     pub ceiling: u32,
     pub admitted: u32,
     pub lent: u32,
+    /// How many of the running loads are hurried.
+    pub running_hurried: u32,
     arrivals: u64,
     waiting: BTreeMap<Place, Waiter>,
     borrowers: BTreeSet<Place>,
+    hurried: BTreeSet<Place>,
 }
 
 struct Waiter {
-    /// Told `true` when admitted, and `false` when pushed out.
+    /// Told on admission whether it counts as hurried. Dropped if it is pushed out.
     tell: oneshot::Sender<bool>,
     refusable: bool,
 }
@@ -56,7 +62,7 @@ impl Queue {
     /// Makes room in a full queue by refusing the last waiter, if it ranks lower.
     pub(super) fn push_out_below(&mut self, rank: Option<Priority>) -> bool {
         match self.waiting.last_key_value() {
-            Some((&place, waiter)) if place.0 > rank && waiter.refusable => self.tell(place, false),
+            Some((&place, waiter)) if place.0 > rank && waiter.refusable => _ = self.leave(place),
             _ => return false,
         }
         true
@@ -69,13 +75,27 @@ impl Queue {
         }
     }
 
-    pub(super) fn leave(&mut self, place: Place) {
+    pub(super) fn hurry(&mut self, place: Place) {
+        if self.waiting.contains_key(&place) {
+            self.hurried.insert(place);
+            self.admit_waiters();
+        }
+    }
+
+    pub(super) fn leave(&mut self, place: Place) -> Option<oneshot::Sender<bool>> {
         self.borrowers.remove(&place);
-        self.waiting.remove(&place);
+        self.hurried.remove(&place);
+        Some(self.waiting.remove(&place)?.tell)
     }
 
     /// Called after every change that can make room.
     pub(super) fn admit_waiters(&mut self) {
+        while let Some(&place) = self.hurried.first()
+            && (self.has_room(true)
+                || self.admitted - self.lent - self.running_hurried >= self.ceiling)
+        {
+            self.admit(place, true);
+        }
         while self.has_room(true) {
             let next = if self.has_room(false) {
                 self.waiting.keys().next()
@@ -83,16 +103,16 @@ impl Queue {
                 self.borrowers.first()
             };
             let Some(&place) = next else { return };
-            self.admitted += 1;
-            self.tell(place, true);
+            self.admit(place, false);
         }
     }
 
-    fn tell(&mut self, place: Place, admitted: bool) {
-        self.borrowers.remove(&place);
-        if let Some(waiter) = self.waiting.remove(&place) {
+    fn admit(&mut self, place: Place, hurried: bool) {
+        if let Some(tell) = self.leave(place) {
+            self.admitted += 1;
+            self.running_hurried += u32::from(hurried);
             // A waiter leaves the queue before it drops its receiver.
-            let _ = waiter.tell.send(admitted);
+            let _ = tell.send(hurried);
         }
     }
 }

@@ -23,7 +23,7 @@ impl<K: Key, V: Value> Miss<K, V> {
         self,
         mut loader: L,
         errors: Errors<L::Error>,
-    ) -> Pin<Box<impl Future<Output = Answered<K, V, L>>>>
+    ) -> Pin<Box<impl Future<Output = Answered<L>>>>
     where
         L: Loader<K, V, Error: Send + 'static, Rows: Send, Load: Send, Answer: Send + 'static>
             + Send
@@ -45,6 +45,7 @@ impl<K: Key, V: Value> Miss<K, V> {
             let (call, cache, (reply, replied)) =
                 (read.call.clone(), read.name(), oneshot::channel());
             let task = async move {
+                runtime::start_call();
                 let result = read.run(&mut loader).await;
                 let _ = reply.send(result.map(|()| read.conclude::<L>()));
                 read.refresh(loader).await;

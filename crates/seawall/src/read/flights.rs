@@ -99,10 +99,14 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             }
             self.call.reentered.store(true, Ordering::Relaxed);
             self.to_lead.push(Job::unshared(key));
-        } else if runtime::blocks_an_executor() && leader.is_some_and(|leader| !leader.blocking) {
+        } else if runtime::blocks_an_executor()
+            && leader.as_ref().is_some_and(|leader| !leader.blocking)
+        {
             // The leader may need the very thread that this call blocks.
             self.to_lead.push(Job::unshared(key));
         } else {
+            // The leader may be queued behind loads that need this thread.
+            leader.filter(|_| runtime::blocks_an_executor()).inspect(|leader| leader.hurry());
             self.store.counters.waits.bump();
             self.waiting.push((key, seat));
         }

@@ -21,6 +21,12 @@ static RENEW: Script =
 /// What a dead holder costs the others.
 pub(super) const LEASE: Millis = 1_200;
 const RENEW_AFTER: Duration = Duration::from_millis(250);
+
+/// A node with a long queue of loads could not keep that pace, and would lose leases. So it renews
+/// less often, for the longest span that `claim.lua` honours.
+const MANY_LEASES: usize = 1_000;
+const SLOW_PACE: (Millis, Duration) = (2 * LEASE, Duration::from_secs(1));
+
 const TICK: Duration = Duration::from_millis(100);
 const COMMANDS_A_TRIP: usize = 500;
 
@@ -41,7 +47,7 @@ pub(super) struct Keeper {
 struct Held {
     address: Arc<Address>,
     holder: Holder,
-    renewed: Instant,
+    due: Instant,
 }
 
 impl Keeper {
@@ -50,7 +56,7 @@ impl Keeper {
         if held.is_empty() {
             self.work.notify_one();
         }
-        held.insert(token, Held { address, holder, renewed: Instant::now() });
+        held.insert(token, Held { address, holder, due: Instant::now() + RENEW_AFTER });
     }
 
     pub(super) fn forget(&self, token: u64) {
@@ -63,20 +69,19 @@ impl Keeper {
         self.work.notify_one();
     }
 
-    /// Splits the leases into those to release and those to renew.
-    fn review(&self) -> [Vec<(u64, Arc<Address>)>; 2] {
+    /// Splits the leases into those to release and those to renew, and says for how long.
+    fn review(&self) -> ([Vec<(u64, Arc<Address>)>; 2], Millis) {
         let (mut release, mut renew) = (std::mem::take(&mut *self.to_release.lock()), Vec::new());
         let (mut held, now) = (self.held.lock(), Instant::now());
         let moot: Vec<_> = held.extract_if(|_, lease| (lease.holder.is_moot)()).collect();
-        for (token, lease) in
-            held.iter_mut().filter(|(_, lease)| now >= lease.renewed + RENEW_AFTER)
-        {
-            lease.renewed = now;
+        let (span, pause) = if held.len() > MANY_LEASES { SLOW_PACE } else { (LEASE, RENEW_AFTER) };
+        for (token, lease) in held.iter_mut().filter(|(_, lease)| now >= lease.due) {
+            lease.due = now + pause;
             renew.push((*token, lease.address.clone()));
         }
         drop(held);
         release.extend(moot.into_iter().map(|(token, lease)| (token, lease.address)));
-        [release, renew]
+        ([release, renew], span)
     }
 }
 
@@ -95,9 +100,9 @@ impl Remote {
                 keeper.work.notified(),
             )
             .await;
-            let [release, renew] = keeper.review();
+            let ([release, renew], span) = keeper.review();
             for leases in renew.chunks(COMMANDS_A_TRIP) {
-                self.renew(leases).await;
+                self.renew(leases, span).await;
             }
             for leases in release.chunks(COMMANDS_A_TRIP) {
                 let commands = leases.iter().map(|(token, address)| {
@@ -111,11 +116,11 @@ impl Remote {
         }
     }
 
-    async fn renew(&self, leases: &[(u64, Arc<Address>)]) {
+    async fn renew(&self, leases: &[(u64, Arc<Address>)], span: Millis) {
         let commands = leases
             .iter()
-            .map(|(token, address)| self.script(&RENEW, &address.name, *token).arg(LEASE));
-        let tags = leases.iter().flat_map(|(_, address)| self.keep_tags(address, LEASE));
+            .map(|(token, address)| self.script(&RENEW, &address.name, *token).arg(span));
+        let tags = leases.iter().flat_map(|(_, address)| self.keep_tags(address, span));
         let replies = self.link.send(commands.chain(tags).collect(), self.timeout).await;
         for ((token, _), reply) in leases.iter().zip(replies) {
             match reply {

@@ -10,6 +10,8 @@ mod convoy;
 mod depot;
 mod envelope;
 mod follower;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod keeper;
 mod lease;
 mod log;
@@ -24,6 +26,7 @@ mod shelf;
 mod untyped;
 mod wakes;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -47,6 +50,9 @@ use crate::clock::Millis;
 use crate::config::Settings;
 use crate::link::{Link, RedisUrl, Term};
 use crate::runtime::{self, Task};
+
+/// How long a node that has been dropped goes on trying to deliver its invalidations.
+const WIND_DOWN: Duration = Duration::from_secs(60);
 
 /// The local side of a node, which the Redis tier tells what other nodes did.
 pub(crate) trait Audience: Send + Sync {
@@ -129,13 +135,29 @@ impl Remote {
         (remote, tasks)
     }
 
+    /// Ends `tasks` once they have delivered the invalidations that this node still owes.
+    pub(crate) fn wind_down(self: Arc<Self>, tasks: Vec<Task>) {
+        if self.pending_invalidations() > 0 {
+            runtime::own().spawn(async move {
+                if !self.drain(WIND_DOWN).await {
+                    tracing::error!("a handle was dropped with invalidations that Redis never got");
+                }
+                drop(tasks);
+            });
+        }
+    }
+
     fn key(&self, name: &str) -> String {
         [&self.prefix, name].concat()
     }
 
+    /// Users' `Deserialize`, `Hash` and `Drop` run in here, and must not end the calling task.
     fn tell(&self, news: impl FnOnce(&dyn Audience)) {
-        if let Some(audience) = self.audience.upgrade() {
-            news(&*audience);
+        if let Some(audience) = self.audience.upgrade()
+            && catch_unwind(AssertUnwindSafe(|| news(&*audience))).is_err()
+        {
+            tracing::error!("applying an invalidation panicked: dropping local entries");
+            audience.lost_track();
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem::take;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,8 +55,10 @@ pub(crate) fn resend_early_invalidations() {
     early.list.iter().chain(early.widened.values()).for_each(send_again);
 }
 
+/// A panic in a user's key or value must not stop the others. A clear touches neither.
 fn send_again(eviction: &Eviction) {
-    if let Err(error) = send(eviction) {
+    let sent = catch_unwind(AssertUnwindSafe(|| send(eviction)));
+    if let Err(error) = sent.unwrap_or_else(|_| send(&eviction.clone().widened())) {
         tracing::error!(%error, "an invalidation was not sent");
     }
 }

@@ -4,6 +4,7 @@
 mod ages;
 mod batches;
 mod bounds;
+mod executors;
 mod failures;
 mod guard;
 mod handles;

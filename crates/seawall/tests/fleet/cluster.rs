@@ -44,23 +44,27 @@ async fn large_batches_take_few_loads_and_are_shared() {
 #[tokio::test]
 async fn a_batch_asks_each_shard_for_all_its_keys_in_one_round_trip() {
     let (cluster, db) = (Cluster::start(3, 0), Database::new());
-    db.node(&cluster.url()).await.get_many(0..200).await;
     let proxies: Vec<_> = cluster.nodes().iter().map(|shard| Proxy::to(shard.port())).collect();
     for (shard, proxy) in cluster.nodes().iter().zip(&proxies) {
         shard.run(&["CONFIG", "SET", "cluster-announce-port", &proxy.port().to_string()]);
         let bus = (shard.port() + 10_000).to_string();
         shard.run(&["CONFIG", "SET", "cluster-announce-bus-port", &bus]);
+        // Redis 6.2 takes up its own announced port only when it starts.
+        shard.run(&["CONFIG", "REWRITE"]);
+        shard.restart_empty();
     }
     cluster.configure("cluster-node-timeout", "2000");
     eventually("the shards name the proxies", async || {
         cluster.nodes().iter().all(|shard| {
             let view: String = shard.query(&["CLUSTER", "NODES"]);
-            proxies.iter().all(|proxy| view.contains(&format!(":{}@", proxy.port())))
+            shard.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
+                && proxies.iter().all(|proxy| view.contains(&format!(":{}@", proxy.port())))
         })
     })
     .await;
     cluster.configure("cluster-node-timeout", "120000");
 
+    db.node(&cluster.url()).await.get_many(0..200).await;
     let node = db.node(&cluster.url()).await;
     let trips = || [0, 1, 2].map(|shard| proxies[shard].round_trips(&["GET", "MGET"]));
     // Several tries, as a node that has just started also reads other keys.

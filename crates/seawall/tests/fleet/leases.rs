@@ -192,3 +192,13 @@ async fn loaders_on_two_nodes_that_ask_for_each_other_time_out() {
     assert!(first.is_err() && second.is_err());
     assert_eq!((a.get(2).await, b.get(1).await), (1, 1));
 }
+
+#[tokio::test]
+async fn a_node_with_many_leases_renews_them_for_longer() {
+    let (redis, db) = (Redis::start(), Database::new());
+    let node = db.node_with(patient(&redis.url()), |cache| cache.batch_size(1_500)).await;
+    let held = node.hold_many(0..1_500).await;
+    let left = || redis.query::<i64>(&["PTTL", &entry_key(0)]);
+    eventually("a lease outlasts the usual 1.2 s", async || left() > 1_200).await;
+    assert_eq!(held.release().await.len(), 1_500);
+}

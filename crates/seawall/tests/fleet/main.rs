@@ -10,6 +10,7 @@ mod failover;
 mod history;
 mod invalidation;
 mod leases;
+mod lifetimes;
 mod outages;
 mod records;
 mod sharing;
