@@ -1,5 +1,7 @@
 //! A Redis Cluster.
 
+use std::collections::BTreeSet;
+
 use parking_lot::Mutex;
 
 use crate::{Redis, RedisBuilder, eventually_blocking};
@@ -156,6 +158,7 @@ impl Cluster {
 
     /// Moves a slot's keys but not its ownership, so that their old node answers ASK.
     pub fn begin_move(&self, slot: u16, to: usize) {
+        self.wait_for_epochs();
         let from = self.owner(slot);
         self.set_slot(to, slot, "IMPORTING", from);
         self.set_slot(from, slot, "MIGRATING", to);
@@ -180,6 +183,16 @@ impl Cluster {
         self.owners.lock()[usize::from(slot)] = to;
     }
 
+    /// A slot's new owner outbids the highest epoch that it has heard of. If that is not the highest,
+    /// the old owner's gossip can take the slot back, and the two then redirect to each other.
+    fn wait_for_epochs(&self) {
+        eventually_blocking("the primaries agree on their epochs", || {
+            let shards = 0..self.shards.lock().len();
+            let views: Vec<_> = shards.map(|shard| epochs(self.primary(shard))).collect();
+            views.iter().all(|view| *view == views[0])
+        });
+    }
+
     fn set_slot(&self, on: usize, slot: u16, state: &str, shard: usize) {
         let id = &self.ids[self.shards.lock()[shard][0]];
         let command = ["CLUSTER", "SETSLOT", &slot.to_string(), state, id];
@@ -192,4 +205,10 @@ impl Cluster {
 
 fn view(node: &Redis) -> String {
     node.query(&["CLUSTER", "NODES"])
+}
+
+/// Each primary's id and epoch, as `node` knows them.
+fn epochs(node: &Redis) -> BTreeSet<String> {
+    let id_and_epoch = |line: &str| line.split(' ').step_by(6).take(2).collect();
+    view(node).lines().filter(|line| line.contains("master")).map(id_and_epoch).collect()
 }
