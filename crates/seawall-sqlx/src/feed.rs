@@ -76,7 +76,8 @@ impl Feed {
 
     /// Checks the database, makes a first pass over the outbox, and goes on following in a Tokio task.
     ///
-    /// Tags, and caches that were built without a handle, use the handle that is current here.
+    /// Caches that were built without a handle use the one that is current here. Tags go where
+    /// [`seawall::invalidate_tag`] would send them from here.
     ///
     /// # Errors
     ///

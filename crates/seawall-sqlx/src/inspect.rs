@@ -12,15 +12,14 @@ pub(crate) async fn not_installed<'a>(
     session: &mut Session,
 ) -> Result<Vec<&'a Watch>, Error> {
     let sql = session.dialect.sql();
-    if let Some(obstacle) = sql.obstacle()
-        && !session.names(obstacle.query).await?.is_empty()
-    {
-        return Err(Error::Schema(obstacle.message));
-    }
     let outbox = Table { schema: None, name: feed.outbox() };
     let has_outbox = !session.names(sql.columns(&outbox)).await?.is_empty();
     let mut lacking = Vec::new();
     for watch in &feed.watches {
+        let obstacle = sql.obstacle(watch);
+        if !session.names(obstacle.query).await?.is_empty() {
+            return Err(Error::Schema(obstacle.message));
+        }
         check_columns(watch, session).await?;
         let triggers = session.names(sql.working_triggers(feed, &watch.table)).await?;
         let is_there = |event| triggers.contains(&feed.object(&format!("{}_{event}", watch.id)));

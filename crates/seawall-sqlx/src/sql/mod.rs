@@ -74,10 +74,8 @@ pub(crate) trait Sql: Sync {
     /// Anything that may be named after a view.
     fn view_objects(&self) -> &'static str;
     fn caveats(&self, feed: &Feed, watch: &Watch) -> Vec<Caveat>;
-    /// Why the database cannot be followed at all.
-    fn obstacle(&self) -> Option<Caveat> {
-        None
-    }
+    /// Why the view cannot be followed at all.
+    fn obstacle(&self, watch: &Watch) -> Caveat;
 
     /// Milliseconds since 1970.
     fn now(&self) -> &'static str;

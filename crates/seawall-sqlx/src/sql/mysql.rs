@@ -213,6 +213,15 @@ END",
         ]
     }
 
+    fn obstacle(&self, _: &Watch) -> Caveat {
+        Caveat {
+            query: "SELECT '' FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'".into(),
+            message: "with binlog_format STATEMENT, InnoDB refuses the deletes that drain the \
+                outbox: set it to ROW or MIXED, at least for this pool"
+                .into(),
+        }
+    }
+
     fn now(&self) -> &'static str {
         "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"
     }

@@ -124,7 +124,8 @@ END $seawall$"
         let (outbox, stem, function) =
             (feed.outbox(), feed.object(&watch.id), self.function(feed, watch));
         let table = literal(&qualified(&watch.table));
-        // Partitions inherit row triggers, but not those for TRUNCATE.
+        // Partitions inherit row triggers, but not those for TRUNCATE. Whoever adds a partition
+        // must be allowed to execute the function.
         vec![format!(
             "DO $seawall$
 DECLARE
@@ -133,6 +134,8 @@ DECLARE
 BEGIN
 {function};
 REVOKE ALL ON FUNCTION {stem}() FROM PUBLIC;
+EXECUTE format('GRANT EXECUTE ON FUNCTION {stem}() TO %s',
+  (SELECT relowner::regrole FROM pg_class WHERE oid = followed));
 EXECUTE format('ALTER FUNCTION {stem}() SET search_path = pg_catalog, %s, pg_temp',
   (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = '{outbox}'::regclass));
 FOR wanted IN
@@ -228,6 +231,20 @@ END $seawall$"
                 message: loose_key(watch),
             },
         ]
+    }
+
+    fn obstacle(&self, watch: &Watch) -> Caveat {
+        let columns = list(&watch.view.columns(), ", ", literal);
+        Caveat {
+            query: format!(
+                "SELECT ''::text FROM pg_attribute WHERE attrelid = {} AND attgenerated = 'v' \
+                 AND attname::text = ANY (ARRAY[{columns}]::text[])",
+                oid(&watch.table)
+            ),
+            message: format!(
+                "{watch} names a virtual generated column, which triggers cannot read: make it STORED"
+            ),
+        }
     }
 
     fn now(&self) -> &'static str {

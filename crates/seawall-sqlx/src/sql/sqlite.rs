@@ -123,11 +123,11 @@ END",
         ]
     }
 
-    fn obstacle(&self) -> Option<Caveat> {
-        Some(Caveat {
+    fn obstacle(&self, _: &Watch) -> Caveat {
+        Caveat {
             query: "SELECT '' FROM pragma_encoding WHERE encoding <> 'UTF-8'".into(),
             message: "only SQLite databases in UTF-8 can be followed".into(),
-        })
+        }
     }
 
     fn now(&self) -> &'static str {

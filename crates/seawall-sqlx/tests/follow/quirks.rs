@@ -93,6 +93,35 @@ async fn postgres_partitions_and_replica_sessions_are_followed() {
 }
 
 #[tokio::test]
+async fn after_an_install_by_another_role_the_owner_can_add_partitions() {
+    let db = Database::new(Dialect::Postgres).await;
+    let owner = crate::database::pool(&db.user(&["ALL ON SCHEMA public"]).await);
+    let mut owner = owner.acquire().await.unwrap();
+    run(&mut owner, "CREATE TABLE parts (id BIGINT) PARTITION BY RANGE (id)").await;
+    let node = Node::new(&db).await;
+    let feed = Feed::new("shop").table("parts", [View::key(&node.products, ["id"])]);
+    let follower = node.follow(&db, feed).await;
+    reloaded(&node.products, [1, 2]).await;
+    run(&mut owner, "CREATE TABLE low PARTITION OF parts DEFAULT; INSERT INTO parts VALUES (1)")
+        .await;
+    caught_up(&follower).await;
+    assert_eq!(reloaded(&node.products, [1, 2]).await, [1]);
+}
+
+/// Only PostgreSQL 18 can make one, so the catalogue is told that the column is one.
+#[tokio::test]
+async fn a_virtual_postgres_column_is_refused() {
+    let db = Database::new(Dialect::Postgres).await;
+    db.run(
+        "UPDATE pg_attribute SET attgenerated = 'v' \
+         WHERE attrelid = 'products'::regclass AND attname = 'price'",
+    )
+    .await;
+    let view = View::key(&Node::new(&db).await.products, ["id"]).depends_on(["price"]);
+    assert_says(Feed::new("shop").table("products", [view]).install(&db.pool).await, "STORED");
+}
+
+#[tokio::test]
 async fn one_postgres_transaction_notes_a_bounded_number_of_rows() {
     let db = Database::new(Dialect::Postgres).await;
     let node = Node::new(&db).await;

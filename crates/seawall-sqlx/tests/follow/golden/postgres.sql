@@ -61,6 +61,8 @@ BEGIN
   RETURN NULL;
 END $seawall_body$;
 REVOKE ALL ON FUNCTION seawall_shop_v1_7e2fa8662606() FROM PUBLIC;
+EXECUTE format('GRANT EXECUTE ON FUNCTION seawall_shop_v1_7e2fa8662606() TO %s',
+  (SELECT relowner::regrole FROM pg_class WHERE oid = followed));
 EXECUTE format('ALTER FUNCTION seawall_shop_v1_7e2fa8662606() SET search_path = pg_catalog, %s, pg_temp',
   (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'seawall_shop_v1_outbox'::regclass));
 FOR wanted IN
