@@ -136,7 +136,12 @@ impl Function {
         code!({
             static __HANDED: #private::Handed =
                 #private::Handed::new(::core::concat!(::core::module_path!(), #name));
-            __HANDED.stray_transaction((#(&#arguments,)*))
+            #[allow(unused_imports)]
+            use #private::otherwise::*;
+            __HANDED.stray_transaction(
+                (#(#private::Argument(&#arguments).unless_asked(),)*),
+                #(#private::Argument(&#arguments).says_transaction())||*
+            )
         })
     }
 

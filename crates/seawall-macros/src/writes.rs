@@ -19,6 +19,7 @@ enum Target {
     Tag(Expr),
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each target of an attribute")]
 enum Entry {
     Of(ExprPath, Vec<Expr>),
     Outside { cache: Expr, key: Expr },

@@ -9,7 +9,7 @@ use seawall::{Config, Seawall};
 use seawall_testkit::Postgres;
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgRow;
-use sqlx::{FromRow, PgExecutor, PgPool, Row};
+use sqlx::{FromRow, PgConnection, PgExecutor, PgPool, Row};
 use tracing::{Event, Level, Metadata, Subscriber, span};
 
 type Tx<'c> = sqlx::Transaction<'c, sqlx::Postgres>;
@@ -33,6 +33,16 @@ async fn product(db: &PgPool, id: i64) -> Result<Option<Product>, sqlx::Error> {
 #[seawall::cached(cache = product, skip(tx))]
 async fn product_in(tx: &mut Tx<'_>, id: i64) -> sqlx::Result<Product> {
     sqlx::query_as("SELECT * FROM products WHERE id = $1").bind(id).fetch_one(&mut **tx).await
+}
+
+#[seawall::cached(cache = product, skip(db))]
+async fn product_on(db: &mut PgConnection, id: i64) -> sqlx::Result<Product> {
+    sqlx::query_as("SELECT * FROM products WHERE id = $1").bind(id).fetch_one(db).await
+}
+
+#[seawall::cached(cache = product, skip(db))]
+async fn product_by(db: impl PgExecutor<'_>, id: i64) -> sqlx::Result<Product> {
+    sqlx::query_as("SELECT * FROM products WHERE id = $1").bind(id).fetch_one(db).await
 }
 
 #[seawall::evicts(product(id))]
@@ -97,11 +107,19 @@ async fn nothing_from_an_open_transaction_is_cached() {
         for uncommitted in ["d", "e"] {
             rename_in(&mut tx, 1, uncommitted).await?;
             assert_eq!(product_in(&mut tx, 1).await?.name, uncommitted);
+            assert_eq!(product_on(&mut tx, 1).await?.name, uncommitted);
+            assert_eq!(product_by(&mut *tx, 1).await?.name, uncommitted);
             assert_eq!(name(product(&db, 1).await?), "c");
             assert_eq!(product_in(&mut tx, 1).await?.name, uncommitted);
         }
-        assert_eq!(warnings.load(Ordering::SeqCst), 2);
-        tx.rollback().await
+        assert_eq!(warnings.load(Ordering::SeqCst), 4);
+        tx.rollback().await?;
+
+        let hits = product_cache().stats().local_hits;
+        product_on(&mut *db.acquire().await?, 1).await?;
+        product_by(&db, 1).await?;
+        assert_eq!(product_cache().stats().local_hits, hits + 2);
+        Ok::<_, sqlx::Error>(())
     };
     tokio::spawn(handle.scope(test)).await.unwrap().unwrap();
 }

@@ -182,7 +182,8 @@ impl<K: Key, V: Value> CacheBuilder<K, V> {
     }
 
     /// Which errors mean that the source is down. They count against the breaker and fail all
-    /// waiters at once. By default: connection errors in `io::Error`, `sqlx::Error` and boxed errors.
+    /// waiters at once. By default: [`is_outage`](crate::is_outage), for `io::Error`, `sqlx::Error`,
+    /// `anyhow::Error` and boxed errors.
     pub fn outage_if<E: 'static>(mut self, is_outage: fn(&E) -> bool) -> Self {
         self.spec.errors = Some(Box::new(self.spec.errors::<E>(true).outage_if(is_outage)));
         self

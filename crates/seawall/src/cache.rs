@@ -59,6 +59,9 @@ impl<K: Key, V: Value> Cache<K, V> {
     pub(crate) fn new(spec: Spec<K, V>, handle: Option<Seawall>) -> Result<Self, Error> {
         let spec = Arc::new(spec);
         let store = handle.map(|handle| handle.node().store(&spec)).transpose()?;
+        if let Some(store) = store.as_ref().filter(|_| spec.tags.is_some()) {
+            write::note_tied_tags(&store.node);
+        }
         let (has_own_handle, store) =
             (store.is_some(), store.map(OnceLock::from).unwrap_or_default());
         let (early_store, early_filter) = Default::default();

@@ -69,6 +69,17 @@ impl<E> Clone for Cloning<E> {
 }
 
 /// Whether `error`, or one of its causes, says that a server is out of reach.
+///
+/// The attributes apply it to any error type. The typed API cannot see into a type of your own:
+///
+/// ```
+/// #[derive(Debug, thiserror::Error)]
+/// #[error("the query failed")]
+/// struct QueryError(#[source] std::io::Error);
+///
+/// let builder = seawall::Cache::<u64, String>::builder("names")
+///     .outage_if(|error: &QueryError| seawall::is_outage(error));
+/// ```
 pub fn is_outage(error: &(dyn StdError + 'static)) -> bool {
     use io::ErrorKind::*;
     std::iter::successors(Some(error), |error| (*error).source()).any(|error| {
@@ -117,9 +128,18 @@ fn is_sqlx_outage(error: &sqlx::Error) -> bool {
 /// SQLSTATE: connection exceptions, shutting down or starting up, too many connections.
 #[cfg(feature = "sqlx")]
 fn has_outage_code(error: &dyn sqlx::error::DatabaseError) -> bool {
-    error.code().is_some_and(|code| {
-        code.len() == 5 && ["08", "57P", "53300"].iter().any(|class| code.starts_with(class))
-    })
+    let message = error.message();
+    match error.code().as_deref() {
+        // MySQL turns a connection away before it has agreed to send states.
+        None => message == "Too many connections",
+        Some("42000") => message.starts_with("User ") && message.contains("'max_user_connections'"),
+        // One bad statement can have these two, and so can a lost server.
+        Some("08P01") => !message.starts_with("bind message"),
+        Some("08S01") => !message.contains("'max_allowed_packet'"),
+        Some(code) => {
+            code.len() == 5 && ["08", "57P", "53300"].iter().any(|class| code.starts_with(class))
+        }
+    }
 }
 
 /// `#[error(transparent)]` leaves a `sqlx::Error` out of the causes, and shows only its message and
@@ -149,6 +169,7 @@ pub(crate) fn is_known_outage<E: 'static>(error: &E) -> bool {
         return is_sqlx_outage(error);
     }
     error.downcast_ref::<io::Error>().is_some_and(|error| is_outage(error))
+        || error.downcast_ref::<anyhow::Error>().is_some_and(|error| is_outage(&**error))
         || error
             .downcast_ref::<Box<dyn StdError + Send + Sync>>()
             .is_some_and(|error| is_outage(&**error))

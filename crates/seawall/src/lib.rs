@@ -116,6 +116,7 @@ pub use config::{Config, Priority};
 pub use context::{observe, uncached};
 pub use control::Degradation;
 pub use error::Error;
+pub use failure::is_outage;
 pub use filter::{Filter, FilterBuild};
 pub use handle::{Seawall, install};
 pub use key::{AsKey, Key, Value};
@@ -133,7 +134,7 @@ pub use write::{Delivery, Invalidation, invalidate_tag, transaction};
 pub mod __private {
     pub use crate::attribute::*;
     pub use crate::control::operator;
-    pub use crate::failure::{Errors, Failure, is_outage};
+    pub use crate::failure::{Errors, Failure};
     pub use crate::link::RawRedis;
     pub use crate::outcome::Shape;
     pub use crate::read::{Batch, Loader, Miss, Single};

@@ -31,6 +31,10 @@ impl Database {
             _ => Kind::Postgres,
         };
         let database = Self { pool: options.connect(url).await?, kind };
+        if kind == Kind::Sqlite {
+            // Otherwise readers, such as `--follow`, hold up writers.
+            sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&database.pool).await?;
+        }
         if !database.has_table().await? {
             database.create_table().await?;
         }

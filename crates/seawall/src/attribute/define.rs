@@ -8,9 +8,11 @@ use parking_lot::Mutex;
 use crate::key::{Key, Value};
 use crate::{Cache, CacheBuilder, Error};
 
+type AnyCache = Box<dyn Any + Send>;
+
 /// By place and name. A function without `self` cannot tell whether its accessor is `f_cache()` or
 /// `Self::f_cache()`, so each of the two defines the cache, and they meet here.
-static DEFINED: Mutex<BTreeMap<(&str, String), Box<dyn Any + Send>>> = Mutex::new(BTreeMap::new());
+static DEFINED: Mutex<BTreeMap<(&str, String), AnyCache>> = Mutex::new(BTreeMap::new());
 
 /// Where an attribute stands.
 pub struct Site {

@@ -23,11 +23,12 @@ pub use self::key::{Maybe, Part, Parts, Strs};
 pub use self::owned::Owned;
 pub use self::returns::{Peel, Probe, Returns, call, never};
 pub use self::slot::{AnySlot, Slot};
-pub use self::transaction::{Handed, begin, begin_many, put};
+pub use self::transaction::{Argument, Handed, begin, begin_many, put};
 
 /// What each probe does for the types that it does not recognise.
 pub mod otherwise {
     pub use super::define::Incomparable as _;
     pub use super::errors::Unrecognised as _;
     pub use super::returns::{NotOption as _, NotResult as _};
+    pub use super::transaction::Unasked as _;
 }

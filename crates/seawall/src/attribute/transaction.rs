@@ -42,8 +42,9 @@ impl Handed {
 
     /// Whether the arguments hold a transaction that no scope marks. It says so the first time.
     #[inline]
-    pub fn stray_transaction<Arguments>(&self, _: Arguments) -> bool {
-        *self.transaction.get(|| names_a_transaction(type_name::<Arguments>())) && self.is_stray()
+    pub fn stray_transaction<Unasked>(&self, _: Unasked, has_said_so: bool) -> bool {
+        (has_said_so || *self.transaction.get(|| names_a_transaction(type_name::<Unasked>())))
+            && self.is_stray()
     }
 
     #[cold]
@@ -54,7 +55,9 @@ impl Handed {
                 tracing::warn!(
                     function = self.function,
                     "handed a database transaction outside `seawall::transaction`: nothing is read \
-                     from the cache or stored, and evictions cannot wait for the commit"
+                     from the cache or stored, and evictions cannot wait for the commit. A sqlx \
+                     connection counts as one if it cannot be asked: name its type, and turn on the \
+                     feature `sqlx`"
                 );
             });
         }
@@ -62,11 +65,53 @@ impl Handed {
     }
 }
 
+/// Probes an argument for a sqlx connection, which is what `&mut *tx` gives.
+pub struct Argument<'a, T>(pub &'a T);
+
+#[cfg(feature = "sqlx")]
+impl<C: sqlx::Connection> Argument<'_, &mut C> {
+    /// Asks it.
+    #[inline]
+    pub fn says_transaction(self) -> bool {
+        self.0.is_in_transaction()
+    }
+
+    /// Hides its type from the search by name.
+    #[inline]
+    pub fn unless_asked(self) {}
+}
+
+/// For an argument that only its type's name can give away.
+pub trait Unasked<'a, T>: Sized {
+    /// No.
+    #[inline]
+    fn says_transaction(self) -> bool {
+        false
+    }
+
+    /// The argument.
+    fn unless_asked(self) -> &'a T;
+}
+
+impl<'a, T> Unasked<'a, T> for Argument<'a, T> {
+    #[inline]
+    fn unless_asked(self) -> &'a T {
+        self.0
+    }
+}
+
 fn names_a_transaction(types: &str) -> bool {
-    types.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).any(|path| {
+    let ends_a_path = |c: char| !c.is_alphanumeric() && !"_:".contains(c);
+    let is_transaction = |path: &str| {
         path.split_once("::").is_some_and(|(krate, _)| DRIVERS.contains(&krate))
             && (path.ends_with("Transaction") || path.ends_with("Savepoint"))
-    })
+    };
+    // Behind `impl Executor`, nothing tells `&mut *tx` from a connection of the pool.
+    let is_bare_connection = |path: &str| {
+        path.starts_with("sqlx_") && path.ends_with("Connection") && !path.contains("::pool::")
+    };
+    let mut borrowed = types.split("&mut ").skip(1).filter_map(|it| it.split(ends_a_path).next());
+    types.split(ends_a_path).any(is_transaction) || borrowed.any(is_bare_connection)
 }
 
 /// Treats one call as a transaction of its own.
@@ -128,12 +173,15 @@ mod tests {
             "(&&mut sqlx_core::transaction::Transaction<'_, sqlx_postgres::database::Postgres>,)",
             "(&i64, &core::option::Option<&rusqlite::transaction::Savepoint<'_>>)",
             "&tokio_postgres::transaction::Transaction",
+            "(&&mut sqlx_sqlite::connection::SqliteConnection,)",
             "&sea_orm::database::transaction::DatabaseTransaction",
         ] {
             assert!(names_a_transaction(name), "{name}");
         }
         for name in [
             "&bank::Transaction",
+            "&&mut sqlx_core::pool::connection::PoolConnection<sqlx_sqlite::database::Sqlite>",
+            "&tokio::sync::mutex::Mutex<sqlx_sqlite::connection::SqliteConnection>",
             "&bank::postgres::Transaction",
             "&sqlx_core::pool::Pool<sqlx_postgres::database::Postgres>",
             "&rusqlite::transaction::TransactionBehavior",

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
-/// A hash of the answering primary's `master_replid`, which changes on restart and on promotion.
+/// A hash of the answering primary's `master_replid`, which changes on restart and on promotion,
+/// and when it starts or drops its replication backlog.
 pub(crate) type Term = u64;
 
 /// Simple strings are `Bytes`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "redis"), allow(dead_code))]
 pub(crate) enum Value {
     Nil,
     Int(i64),

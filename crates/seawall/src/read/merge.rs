@@ -46,6 +46,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             self.to_lead.iter().all(|job| job.lead.is_some() && job.holds == Verdict::Gone);
         if !plain_misses
             || self.call.is_nested()
+            || store.callers.has_overspent(&self.context)
             || !(1..store.policy.batch_size).contains(&self.to_lead.len())
         {
             return;

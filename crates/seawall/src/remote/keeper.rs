@@ -40,9 +40,12 @@ pub(crate) struct Holder {
 #[derive(Default)]
 pub(super) struct Keeper {
     held: Mutex<HashMap<u64, Held>>,
-    to_release: Mutex<Vec<(u64, Arc<Address>)>>,
+    to_release: Mutex<Leases>,
     work: Notify,
 }
+
+/// Each with its token.
+type Leases = Vec<(u64, Arc<Address>)>;
 
 struct Held {
     address: Arc<Address>,
@@ -70,7 +73,7 @@ impl Keeper {
     }
 
     /// Splits the leases into those to release and those to renew, and says for how long.
-    fn review(&self) -> ([Vec<(u64, Arc<Address>)>; 2], Millis) {
+    fn review(&self) -> ([Leases; 2], Millis) {
         let (mut release, mut renew) = (std::mem::take(&mut *self.to_release.lock()), Vec::new());
         let (mut held, now) = (self.held.lock(), Instant::now());
         let moot: Vec<_> = held.extract_if(|_, lease| (lease.holder.is_moot)()).collect();

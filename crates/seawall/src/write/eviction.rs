@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::tied::tied_nodes;
 use crate::key::{Key, Value};
 use crate::node::Node;
 use crate::remote::{Target, Ticket};
@@ -41,15 +42,20 @@ impl<K: Key, V: Value> Subject for InCache<K, V> {
     }
 }
 
-struct Tagged(String);
+struct Tagged {
+    tag: String,
+    /// In place of the scope's or the default.
+    node: Option<Arc<Node>>,
+}
 
 impl Subject for Tagged {
     fn send(&self, handle: Option<&Seawall>, widened: bool) -> Result<Sent, Error> {
-        let node = match handle {
-            Some(handle) => handle.node(),
+        let node = match self.node.as_ref().or(handle.map(Seawall::node)) {
+            Some(node) => node,
             None => Seawall::process_wide()?.node(),
         };
-        let target = if widened { Target::Everything } else { Target::Tag(self.0.as_str().into()) };
+        let target =
+            if widened { Target::Everything } else { Target::Tag(self.tag.as_str().into()) };
         Ok((node.clone(), node.invalidate(&target)))
     }
 
@@ -75,8 +81,10 @@ impl Eviction {
         Self::new(InCache(cache.clone(), None), handle)
     }
 
-    pub(super) fn tag(tag: String, handle: Option<Seawall>) -> Self {
-        Self::new(Tagged(tag), handle)
+    /// One for each node that the tag must reach.
+    pub(super) fn tag(tag: &str, handle: Option<&Seawall>) -> impl Iterator<Item = Self> {
+        let nodes = [None].into_iter().chain(tied_nodes(handle).into_iter().map(Some));
+        nodes.map(move |node| Self::new(Tagged { tag: tag.into(), node }, handle.cloned()))
     }
 
     pub(super) fn send(&self) -> Result<Sent, Error> {

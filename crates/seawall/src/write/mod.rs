@@ -4,6 +4,7 @@ mod backlog;
 mod eviction;
 mod put;
 mod relay;
+mod tied;
 
 use std::fmt;
 use std::mem::take;
@@ -16,6 +17,7 @@ pub(crate) use self::backlog::{Settling, finish_settling, resend_early_invalidat
 use self::eviction::Eviction;
 pub(crate) use self::put::put;
 pub use self::relay::{Reach, scoped_handle};
+pub(crate) use self::tied::note_tied_tags;
 use crate::context::{self, Context};
 use crate::key::{Key, Value};
 use crate::remote::Ticket;
@@ -96,7 +98,7 @@ impl Evictions {
 
     /// Adds a tag.
     pub fn tag(&mut self, tag: impl ToString) -> &mut Self {
-        self.list.push(Eviction::tag(tag.to_string(), self.handle.clone()));
+        self.list.extend(Eviction::tag(&tag.to_string(), self.handle.as_ref()));
         self
     }
 
@@ -143,6 +145,8 @@ impl Drop for Evictions {
 }
 
 /// Invalidates every entry with this tag, in all caches on every node, in constant time.
+///
+/// Inside a [`Seawall::scope`], it reaches only that handle's caches and fleet.
 pub fn invalidate_tag(tag: impl ToString) -> Invalidation {
     Evictions::new().tag(tag).send_once()
 }

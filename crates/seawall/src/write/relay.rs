@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Evictions;
 use super::eviction::Eviction;
+use super::tied::tied_nodes;
 use crate::context::Context;
 use crate::key::{Key, Value};
 use crate::node::Node;
@@ -33,7 +34,10 @@ impl Reach {
     ///
     /// If the handle's settings are bad.
     pub fn of_tags() -> Result<Self, Error> {
-        Ok(Self { node: Seawall::current()?.node().clone(), is_local: false })
+        let current = Seawall::current()?.node().clone();
+        let nodes = tied_nodes(scoped_handle().as_ref()).into_iter().chain([current.clone()]);
+        let node = nodes.rev().find(|node| node.remote.is_some()).unwrap_or(current);
+        Ok(Self { node, is_local: false })
     }
 
     /// Whether the node can have others beside it.
@@ -57,7 +61,7 @@ impl Reach {
 impl Evictions {
     /// Adds every entry that a tag could have reached.
     pub fn everything(&mut self) -> &mut Self {
-        self.list.push(Eviction::tag(String::new(), self.handle.clone()).widened());
+        self.list.extend(Eviction::tag("", self.handle.as_ref()).map(Eviction::widened));
         self
     }
 }

@@ -126,7 +126,7 @@ trait Store: Sync {
 struct Bare(Db);
 
 static OUTSIDE: LazyLock<Cache<(String, u8), u32>> =
-    LazyLock::new(|| Cache::builder("outside").ttl(Duration::from_secs(300)).build().unwrap());
+    LazyLock::new(|| Cache::builder("outside").ttl(Duration::from_mins(5)).build().unwrap());
 
 #[async_trait]
 impl Store for Bare {
@@ -229,7 +229,7 @@ fn a_private_method_has_an_accessor_in_a_marked_block() {
     }
 
     isolated_blocking(|| {
-        let own = Cache::builder("own").ttl(Duration::from_secs(300)).build().unwrap();
+        let own = Cache::builder("own").ttl(Duration::from_mins(5)).build().unwrap();
         let mut service = Service { db: Db::default(), own };
         assert_eq!(
             [service.shared(1), service.held(1), service.shared(1), service.held(1)],

@@ -251,7 +251,7 @@ async fn types_with_lifetimes_in_them_leave_the_future_send() {
         assert_eq!(word(1).await.unwrap(), "wall");
         assert_eq!(shown("a").await.unwrap().unwrap().to_string(), "a");
         assert_eq!(all_shown(&["a"]).await.unwrap()[0].1.to_string(), "a");
-        let typed = Cache::builder("typed").ttl(Duration::from_secs(300)).build().unwrap();
+        let typed = Cache::builder("typed").ttl(Duration::from_mins(5)).build().unwrap();
         assert_eq!(typed.get(&2, || async { Boxed::Ok(7u8) }).await.unwrap(), 7u8);
         let _: Cache<u8, u8> = typed;
     })

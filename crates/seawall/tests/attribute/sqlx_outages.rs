@@ -20,15 +20,15 @@ enum AppError {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("SQLSTATE {0}")]
-struct Reply(&'static str);
+#[error("{1}")]
+struct Reply(Option<&'static str>, &'static str);
 
 impl DatabaseError for Reply {
     fn message(&self) -> &str {
-        self.0
+        self.1
     }
     fn code(&self) -> Option<Cow<'_, str>> {
-        Some(self.0.into())
+        self.0.map(Cow::from)
     }
     fn as_error(&self) -> &(dyn Error + Send + Sync + 'static) {
         self
@@ -56,14 +56,23 @@ fn falls_back(error: impl Into<anyhow::Error>) -> bool {
 
 #[test]
 fn a_wrapper_does_not_change_what_is_an_outage() {
-    let cases: [(fn() -> sqlx::Error, bool); 9] = [
+    let cases: [(fn() -> sqlx::Error, bool); 15] = [
         (|| sqlx::Error::PoolTimedOut, true),
         (|| sqlx::Error::PoolClosed, true),
         (|| sqlx::Error::WorkerCrashed, true),
         (|| sqlx::Error::Io(io::ErrorKind::UnexpectedEof.into()), true),
         (|| sqlx::Error::Tls("no handshake".into()), true),
-        (|| Reply("57P03").into(), true),
-        (|| Reply("23505").into(), false),
+        (|| Reply(Some("57P03"), "the database system is starting up").into(), true),
+        (|| Reply(Some("08P01"), "no more connections allowed").into(), true),
+        (|| Reply(None, "Too many connections").into(), true),
+        (
+            || Reply(Some("42000"), "User a already has more than 'max_user_connections'").into(),
+            true,
+        ),
+        (|| Reply(Some("42000"), "Syntax error near 'max_user_connections'").into(), false),
+        (|| Reply(Some("08P01"), "bind message supplies 0 parameters").into(), false),
+        (|| Reply(Some("08S01"), "Got a packet bigger than 'max_allowed_packet'").into(), false),
+        (|| Reply(Some("23505"), "duplicate key").into(), false),
         (|| sqlx::Error::RowNotFound, false),
         (|| seawall::Error::Cycle { cache: "nested".into() }.into(), false),
     ];

@@ -114,3 +114,21 @@ fn a_key_that_is_invalidated_and_missed_again_in_one_window_is_not_taken_for_abs
     assert_eq!(rig.read(1), Ok(Some(0)));
     assert!(rig.db.state.lock().queries.iter().all(|keys| keys == &[1]));
 }
+
+#[test]
+fn a_caller_over_its_miss_budget_cannot_ride_on_another_callers_load() {
+    let rig = Rig::new(|cache| cache.merge(ms(2)).miss_budget(1));
+    let scrape = |key| {
+        let read = rig.cache.get_many([key], |keys| rig.db.select(keys));
+        Call::start(seawall::caller("scraper", read))
+    };
+    let first = scrape(ABSENT);
+    rig.clock.advance(ms(2));
+    assert_eq!(first.done(), Ok(HashMap::new()));
+
+    let host = rig.start_many([1]);
+    assert!(refusal(scrape(ABSENT + 1).done()).contains("`miss_budget`"));
+    rig.clock.advance(ms(2));
+    host.done().unwrap();
+    assert_eq!(rig.db.state.lock().queries, [[ABSENT], [1]]);
+}

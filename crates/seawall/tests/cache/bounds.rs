@@ -57,3 +57,17 @@ fn expired_values_and_those_of_a_dropped_cache_are_freed() {
     drop(cache);
     eventually_blocking("they go with the cache", || Arc::strong_count(&value) == 1);
 }
+
+#[test]
+fn too_many_settling_writes_become_one_clear() {
+    let rig = Rig::new(|cache| cache);
+    rig.read(0).unwrap();
+    let mut evictions = seawall::__private::Evictions::new();
+    (1..=250_100).for_each(|key| _ = evictions.key(&rig.cache, key));
+    drop(evictions);
+    let version = rig.db.write();
+    assert_eq!(rig.read(0), Ok(Some(0)));
+    rig.clock.advance(secs(2));
+    seawall::block_on(rig.handle.flush());
+    assert_eq!(rig.read(0), Ok(Some(version)));
+}

@@ -128,3 +128,14 @@ fn a_held_load_holds_up_no_other_key() {
     assert_eq!([rig.read(2), rig.read(3)], [Ok(Some(0)), Ok(Some(0))]);
     assert!(held.is_waiting());
 }
+
+#[test]
+fn the_typed_api_sees_an_outage_inside_anyhow() {
+    let rig = Rig::new(|cache| cache);
+    for key in 0..5 {
+        let refused = std::io::Error::from(std::io::ErrorKind::ConnectionRefused);
+        let error = anyhow::Error::from(refused).context("the query failed");
+        rig.cache.get_blocking(&key, || anyhow::Result::<u32>::Err(error)).unwrap_err();
+    }
+    assert!(rig.handle.status().sources["default"].breaker_open);
+}

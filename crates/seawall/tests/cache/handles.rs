@@ -74,3 +74,14 @@ fn switched_off_every_call_loads_under_the_ceiling() {
     rig.handle.set_enabled(true);
     assert_eq!((rig.read(1), rig.read(1), rig.db.loads()), (Ok(Some(0)), Ok(Some(0)), 9));
 }
+
+#[test]
+fn outside_a_scope_a_tag_reaches_caches_on_their_own_handles() {
+    let [rig, elsewhere] = [(); 2].map(|()| Rig::new(|cache| cache.tags(|_| vec!["tied".into()])));
+    rig.read(1).unwrap();
+    rig.db.write();
+    block_on(elsewhere.handle.scope(async { seawall::invalidate_tag("tied").await }));
+    assert_eq!(rig.read(1), Ok(Some(0)));
+    seawall::invalidate_tag("tied");
+    assert_eq!(rig.read(1), Ok(Some(1)));
+}

@@ -29,6 +29,24 @@ async fn three_nodes_that_start_together_read_each_row_once() {
 }
 
 #[tokio::test]
+async fn a_tag_or_a_clear_during_warm_up_wins() {
+    for by_tag in [true, false] {
+        let (redis, table) = (Redis::start(), Table::default());
+        let handle = connect(patient(&redis.url())).await;
+        let builder = seawall::Cache::builder("tagged").handle(&handle).ttl(LONG);
+        let cache = builder.tags(|id| vec![format!("row:{id}")]).build().unwrap();
+        let read_then_write = |ids| async {
+            let rows = table.read(ids);
+            table.write(1);
+            if by_tag { handle.invalidate_tag("row:1") } else { cache.clear() }.await;
+            rows
+        };
+        cache.warm(1..=3, read_then_write).await.unwrap();
+        assert_eq!(cache.get_many([1], |ids| async { table.read(ids) }).await.unwrap()[&1], 1);
+    }
+}
+
+#[tokio::test]
 async fn a_write_during_warm_up_wins() {
     let (redis, table) = (Redis::start(), Table::default());
     let (a, b) = (table.node(patient(&redis.url())).await, table.node(patient(&redis.url())).await);

@@ -115,7 +115,8 @@ fn a_lease_and_the_heartbeats_outlast_a_runtime_that_stands_still_for_four_secon
     let (blocked, running) = (single_threaded(), Runtime::new().unwrap());
     let a = blocked.block_on(db.node(&proxy.url()));
     let held = blocked.block_on(a.hold(1));
-    let read = running.block_on(async { waiter(&redis, &db.node(&redis.url()).await, 1).await });
+    let other = running.block_on(db.node(&redis.url()));
+    let read = running.block_on(waiter(&redis, &other, 1));
 
     let ([token, end], beats) = (lease(&redis, 1), proxy.commands("PING"));
     eventually_blocking("the lease is renewed", || lease(&redis, 1)[1] > end + 4_000);
