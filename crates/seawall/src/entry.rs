@@ -1,13 +1,15 @@
 //! An entry's life, and what to do with it at a given time. Nothing here reads a clock.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::clock::Millis;
 use crate::config::Policy;
-use crate::tags::Validity;
+use crate::tags::{Era, HeldTags, Validity};
 
 const FIRST_BACKOFF: Millis = 100;
 const LONGEST_BACKOFF: Millis = 5_000;
+const FAILURE_BITS: u32 = 3;
+const MOST_FAILURES: u32 = (1 << FAILURE_BITS) - 1;
 
 /// The three turning points of a life: as spans from the start of the load, or as moments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,41 +78,98 @@ impl Life {
 }
 
 /// What the local tier holds for a key. All that a hit reads comes first.
+#[derive(Clone)]
 #[repr(C)]
 pub(crate) struct Entry<V> {
     /// `None` is "absent".
     pub value: Option<V>,
-    pub validity: Validity,
+    /// A `Validity` in two parts, so that `backoff` takes what would be its padding.
+    tags: HeldTags,
+    era: Era,
+    pub backoff: Backoff,
     pub life: Life,
     /// When the database or Redis last vouched for it.
     pub checked: Millis,
-    pub backoff: Backoff,
 }
 
-/// When a refresh may next be tried, above a byte that counts the failures so far.
+impl<V> Entry<V> {
+    pub(crate) fn new(value: Option<V>, validity: &Validity, life: Life, checked: Millis) -> Self {
+        let Validity { era, tags } = validity.clone();
+        Self { value, tags, era, backoff: Backoff::default(), life, checked }
+    }
+
+    /// Whether it has escaped clears and tags.
+    #[inline]
+    pub(crate) fn holds(&self, era: Era) -> bool {
+        self.era == era && self.tags.stand()
+    }
+}
+
+/// The low bits of the time when a refresh may next be tried, above a count of the failures so far.
 #[derive(Default)]
-pub(crate) struct Backoff(AtomicU64);
+pub(crate) struct Backoff(AtomicU32);
+
+impl Clone for Backoff {
+    fn clone(&self) -> Self {
+        Self(self.0.load(Ordering::Relaxed).into())
+    }
+}
 
 impl Backoff {
+    fn word(until: Millis, failures: u32) -> u32 {
+        (until as u32) << FAILURE_BITS | failures
+    }
+
+    /// The time wraps after six days, so one that seems far ahead has passed.
+    fn has_passed(word: u32, now: Millis) -> bool {
+        let ahead = word.wrapping_sub(Self::word(now, 0)) >> FAILURE_BITS;
+        word == 0 || !(1..=2 * LONGEST_BACKOFF).contains(&ahead.into())
+    }
+
     pub(crate) fn is_over(&self, now: Millis) -> bool {
-        now >= self.0.load(Ordering::Relaxed) >> 8
+        Self::has_passed(self.0.load(Ordering::Relaxed), now)
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.0.load(Ordering::Relaxed) & 0xff > 0
+        self.0.load(Ordering::Relaxed) & MOST_FAILURES > 0
     }
 
     /// Leaves the refresh to whoever has it for a moment. True for one of several racing callers.
     pub(crate) fn pause(&self, now: Millis) -> bool {
-        let pause =
-            |old: u64| (now >= old >> 8).then_some((now + FIRST_BACKOFF / 2) << 8 | old & 0xff);
+        let pause = |old: u32| {
+            Self::has_passed(old, now)
+                .then(|| Self::word(now + FIRST_BACKOFF / 2, old & MOST_FAILURES))
+        };
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, pause).is_ok()
     }
 
     pub(crate) fn fail(&self, now: Millis, dice: f64) {
-        let failures = (self.0.load(Ordering::Relaxed) & 0xff).min(16);
+        let failures = self.0.load(Ordering::Relaxed) & MOST_FAILURES;
         let longest = (FIRST_BACKOFF << failures).min(LONGEST_BACKOFF);
         let wait = longest - (longest as f64 * dice / 2.0) as Millis;
-        self.0.store((now + wait) << 8 | (failures + 1), Ordering::Relaxed);
+        self.0.store(Self::word(now + wait, MOST_FAILURES.min(failures + 1)), Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backoff_doubles_to_its_limit_wherever_the_clock_stands() {
+        for mut now in [1 << 40, (1 << 40) - 150, (1 << 41) + 12_345] {
+            let backoff = Backoff::default();
+            assert!(backoff.is_over(now));
+            for wait in [100, 200, 400, 800, 1_600, 3_200, 5_000, 5_000, 5_000] {
+                backoff.fail(now, 0.0);
+                now += wait;
+                let later = now + 24 * 3_600_000;
+                assert_eq!(
+                    [now - 1, now, later].map(|at| backoff.is_over(at)),
+                    [false, true, true]
+                );
+                assert!(backoff.has_failed());
+            }
+        }
     }
 }

@@ -129,9 +129,10 @@ impl<K: Key, V: Value> Store<K, V> {
         key: &Q,
         needs_value: bool,
     ) -> Option<Option<V>> {
-        let now = self.clock.now();
         // What `verdict` calls fresh, from the front of the entry alone.
         let fresh = |entry: &Entry<V>| {
+            // Read here, it overlaps the wait for the entry's memory.
+            let now = self.clock.now();
             now < entry.life.due
                 && self.is_confirmed(&entry.checked, now)
                 && self.may_serve(entry, needs_value)
@@ -153,7 +154,7 @@ impl<K: Key, V: Value> Store<K, V> {
 
     #[inline]
     fn may_serve(&self, entry: &Entry<V>, needs_value: bool) -> bool {
-        entry.validity.holds(self.era()) && (!needs_value || entry.value.is_some())
+        entry.holds(self.era()) && (!needs_value || entry.value.is_some())
     }
 
     /// `checked` is read only on a node that is cut off.
@@ -261,13 +262,7 @@ impl<K: Key, V: Value> Store<K, V> {
         let store = |validity: &Validity| {
             let Some((value, bytes)) = kept else { return self.local.remove(key) };
             let class = self.pins.class(key, value.is_none());
-            let entry = Entry {
-                value,
-                life,
-                checked: found.checked,
-                validity: validity.clone(),
-                backoff: Default::default(),
-            };
+            let entry = Entry::new(value, validity, life, found.checked);
             self.local.insert(key.clone(), entry, bytes, class);
         };
         let _outside_the_lock = self.local.postpone_drops();

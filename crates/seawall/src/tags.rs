@@ -26,7 +26,7 @@ impl Tags {
         names.dedup();
         let tags = (!names.is_empty())
             .then(|| Arc::new(names.iter().map(|name| self.tag(name)).collect()));
-        Validity { era, tags }
+        Validity { era, tags: HeldTags(tags) }
     }
 
     fn tag(self: &Arc<Self>, name: &str) -> Arc<Tag> {
@@ -70,22 +70,29 @@ impl Drop for Tag {
 #[derive(Clone)]
 pub(crate) struct Validity {
     pub era: Era,
-    tags: Option<Arc<Vec<Arc<Tag>>>>,
+    pub tags: HeldTags,
+}
+
+#[derive(Clone)]
+pub(crate) struct HeldTags(Option<Arc<Vec<Arc<Tag>>>>);
+
+impl HeldTags {
+    #[inline]
+    pub(crate) fn stand(&self) -> bool {
+        let stands = |tag: &Arc<Tag>| !tag.revoked.load(Ordering::Acquire);
+        self.0.as_ref().is_none_or(|tags| tags.iter().all(stands))
+    }
 }
 
 impl Validity {
     #[inline]
     pub(crate) fn holds(&self, era: Era) -> bool {
-        self.era == era
-            && self
-                .tags
-                .as_ref()
-                .is_none_or(|tags| tags.iter().all(|tag| !tag.revoked.load(Ordering::Acquire)))
+        self.era == era && self.tags.stand()
     }
 
     /// In sorted order.
     pub(crate) fn tag_names(&self) -> impl Iterator<Item = &str> {
-        self.tags.iter().flat_map(|tags| tags.iter()).map(|tag| &*tag.name)
+        self.tags.0.iter().flat_map(|tags| tags.iter()).map(|tag| &*tag.name)
     }
 }
 

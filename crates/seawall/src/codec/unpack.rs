@@ -125,9 +125,7 @@ impl<'de> Reader<'de> {
         let [marker] = self.array()?;
         match marker {
             NIL => visitor.visit_unit(),
-            0xc2 | 0xc3 => visitor.visit_bool(marker == 0xc3),
             0xca => visitor.visit_f32(f32::from_be_bytes(self.array()?)),
-            0xcb => visitor.visit_f64(f64::from_be_bytes(self.array()?)),
             0xc4..=0xc6 => {
                 let len = self.length(marker - 0xc4)?;
                 visitor.visit_borrowed_bytes(self.take(len)?)
@@ -213,6 +211,24 @@ macro_rules! text {
     };
 }
 
+macro_rules! boolean {
+    ($reader:ident, $visitor:ident) => {
+        if let [marker @ (0xc2 | 0xc3), ref rest @ ..] = *$reader.rest {
+            $reader.rest = rest;
+            return $visitor.visit_bool(marker == 0xc3);
+        }
+    };
+}
+
+macro_rules! double {
+    ($reader:ident, $visitor:ident) => {
+        if let [0xcb, ref rest @ ..] = *$reader.rest {
+            $reader.rest = rest;
+            return $visitor.visit_f64(f64::from_be_bytes($reader.array()?));
+        }
+    };
+}
+
 macro_rules! array {
     ($reader:ident, $visitor:ident) => {
         if let Some(len) = $reader.header(Header::Array)? {
@@ -228,6 +244,8 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         text!(self, visitor);
         unsigned!(self, visitor);
+        boolean!(self, visitor);
+        double!(self, visitor);
         array!(self, visitor);
         match self.header(Header::Map)? {
             Some(len) => self.members(len, &[], |members| visitor.visit_map(members)),
@@ -238,6 +256,8 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     expecting!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 => unsigned);
     expecting!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 => unsigned);
     expecting!(deserialize_str deserialize_string deserialize_identifier => text);
+    expecting!(deserialize_bool => boolean);
+    expecting!(deserialize_f64 => double);
     expecting!(deserialize_seq => array);
 
     #[inline]
@@ -293,7 +313,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i128 u128 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct map ignored_any
+        i128 u128 f32 char bytes byte_buf unit unit_struct tuple tuple_struct map ignored_any
     }
 }
 
@@ -333,7 +353,9 @@ impl<'de> de::MapAccess<'de> for Members<'_, 'de> {
             && self.left > 0
             && name.len() < 32
             && *marker == FIX_STR | name.len() as u8
-            && let Some(rest) = rest.strip_prefix(name.as_bytes())
+            && let Some((head, rest)) = rest.split_at_checked(name.len())
+            // Names are too short to repay a call of `memcmp`.
+            && head.iter().zip(name.bytes()).all(|(read, wanted)| *read == wanted)
         {
             (self.reader.rest, self.fields, self.left) = (rest, fields, self.left - 1);
             return seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some);

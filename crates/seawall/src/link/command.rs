@@ -37,7 +37,7 @@ enum Verb {
 
 impl Command {
     /// The key is the first argument.
-    pub(crate) fn new(name: &'static str, key: &str) -> Self {
+    pub(crate) fn new(name: &'static str, key: impl Into<String>) -> Self {
         Self::of(Verb::Keyed(name), key)
     }
 
@@ -51,8 +51,8 @@ impl Command {
         Self::of(Verb::Script(script), key)
     }
 
-    fn of(verb: Verb, key: &str) -> Self {
-        let (key, args) = (key.to_owned(), Vec::new());
+    fn of(verb: Verb, key: impl Into<String>) -> Self {
+        let (key, args) = (key.into(), Vec::new());
         Self { verb, key, args }
     }
 

@@ -65,7 +65,7 @@ impl RawRedis {
 
     /// `DEL` for each key.
     pub async fn delete(&self, keys: &[&str]) -> Result<(), String> {
-        self.send(keys.iter().map(|key| Command::new("DEL", key)).collect()).await.map(drop)
+        self.send(keys.iter().map(|key| Command::new("DEL", *key)).collect()).await.map(drop)
     }
 
     /// One step of `SCAN` on one of the [`primaries`](Self::primaries): the keys that match, and

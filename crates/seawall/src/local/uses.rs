@@ -10,6 +10,7 @@
 //! For the last three, the entry with the least word is the one to evict. Racing hits may count as
 //! one, which costs less than an atomic addition and hardly changes the order.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::heat::{Heat, Moment};
@@ -61,9 +62,11 @@ impl Meter {
         let word = uses.load();
         let tick = self.tick.load(Relaxed);
         match self.eviction {
-            Eviction::Adaptive if Heat(word).is_settled(tick) => {}
-            Eviction::Adaptive if Heat(word).tick() == tick => {
-                uses.0.store(Heat(word).used_again().0, Relaxed)
+            Eviction::Adaptive if Heat(word).tick() >= tick => {
+                // A branch here would be mispredicted just when the entry was slow to arrive.
+                let nowhere = AtomicU64::new(0);
+                select_unpredictable(Heat(word).is_settled(tick), &nowhere, &uses.0)
+                    .store(Heat(word).used_again().0, Relaxed)
             }
             _ => self.count(uses, word, tick),
         }

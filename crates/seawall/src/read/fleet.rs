@@ -33,33 +33,47 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         while !jobs.is_empty() {
             let mut retry = Retry { jobs: Many::new(), wake: None };
             let missing = self.look_up(shared, jobs, again, &mut retry).await;
-            for chunk in self.chunks(missing) {
-                let chunk = self.claim(&shared.shelf, chunk, &mut retry).await;
-                if !chunk.is_empty() {
-                    self.load(chunk, loader).await?;
-                }
+            if missing.is_empty() && retry.jobs.is_empty() {
+                break;
             }
-            (jobs, again) = (retry.jobs, true);
-            let Some(wake) = retry.wake else { continue };
-            let in_time = store
-                .clock
-                .until(self.patience(), shared.shelf.remote.wait_for_holder(wake))
-                .await
-                .is_some();
-            // That wait was for another node's load, not for Redis.
-            self.budget = Budget::new(&store.node.settings, jobs.len());
-            for job in std::mem::take(&mut jobs) {
-                match &job.lead {
-                    _ if job.guest => {}
-                    _ if !in_time || store.clock.now() >= self.patience() => {
-                        self.stop_waiting(job.key)?
-                    }
-                    Some(lead) if lead.is_overtaken(store.era()) => self.start_anew(job),
-                    _ => jobs.push(job),
-                }
-            }
+            // Boxed, so that a hit in Redis does not pay for the size of a load.
+            jobs = Box::pin(self.load_or_wait(shared, missing, retry, loader)).await?;
+            again = true;
         }
         Ok(())
+    }
+
+    /// Returns the jobs that need another look in Redis.
+    async fn load_or_wait<L: Loader<K, V, Error = E>>(
+        &mut self,
+        shared: &Shared<K, V>,
+        missing: Many<Job<K, V>>,
+        mut retry: Retry<K, V>,
+        loader: &mut L,
+    ) -> Result<Many<Job<K, V>>, Failure<E>> {
+        for chunk in self.chunks(missing) {
+            let chunk = self.claim(&shared.shelf, chunk, &mut retry).await;
+            if !chunk.is_empty() {
+                self.load(chunk, loader).await?;
+            }
+        }
+        let Some(wake) = retry.wake else { return Ok(retry.jobs) };
+        let (store, woken) = (self.store.clone(), shared.shelf.remote.wait_for_holder(wake));
+        let in_time = store.clock.until(self.patience(), woken).await.is_some();
+        // That wait was for another node's load, not for Redis.
+        self.budget = Budget::new(&store.node.settings, retry.jobs.len());
+        let mut jobs = Many::new();
+        for job in retry.jobs {
+            match &job.lead {
+                _ if job.guest => {}
+                _ if !in_time || store.clock.now() >= self.patience() => {
+                    self.stop_waiting(job.key)?
+                }
+                Some(lead) if lead.is_overtaken(store.era()) => self.start_anew(job),
+                _ => jobs.push(job),
+            }
+        }
+        Ok(jobs)
     }
 
     fn start_anew(&mut self, job: Job<K, V>) {

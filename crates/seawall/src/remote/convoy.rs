@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::Budget;
@@ -36,10 +37,13 @@ pub(super) trait Errand: Send + Sized + 'static {
 
 pub(super) struct Convoy<E: Errand>(Mutex<Vec<Rider<E>>>);
 
+/// A single read's part crosses between threads without an allocation.
+pub(crate) type Few<T> = SmallVec<[T; 1]>;
+
 struct Rider<E: Errand> {
-    errands: Vec<E>,
+    errands: Few<E>,
     patience: Duration,
-    reply: oneshot::Sender<(Vec<E::Outcome>, Duration)>,
+    reply: oneshot::Sender<(Few<E::Outcome>, Duration)>,
 }
 
 impl<E: Errand> Default for Convoy<E> {
@@ -52,9 +56,9 @@ impl Shelf {
     /// Runs the errands to their end, and returns no outcomes if `budget` runs out first.
     pub(super) async fn send<E: Errand>(
         self: &Arc<Self>,
-        errands: Vec<E>,
+        errands: Few<E>,
         budget: &mut Budget,
-    ) -> Vec<E::Outcome> {
+    ) -> Few<E::Outcome> {
         let (reply, replied) = oneshot::channel();
         let rider = Rider { errands, patience: budget.0, reply };
         // A convoy is as patient as its least patient rider, and as slow as its slowest shard.
@@ -103,9 +107,9 @@ async fn travel<E: Errand>(shelf: Arc<Shelf>, riders: Vec<Rider<E>>) {
     let patience = riders.iter().map(|rider| rider.patience).min().unwrap_or_default();
     let (mut errands, mut replies) =
         (Vec::with_capacity(riders.len()), Vec::with_capacity(riders.len()));
-    for mut rider in riders {
+    for rider in riders {
         replies.push((rider.errands.len(), rider.reply));
-        errands.append(&mut rider.errands);
+        errands.extend(rider.errands);
     }
     // Timed here, so a caller that is slow to be polled is not charged for it.
     let (began, mut work) = (Instant::now(), pin!(E::run(shelf, errands)));

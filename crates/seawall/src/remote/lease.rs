@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::convoy::{Convoy, Errand};
+use super::convoy::{Convoy, Errand, Few};
 use super::envelope::{Body, Envelope, Generations};
 use super::keeper::{Holder, LEASE};
 use super::shelf::{Address, Shelf, mix};
@@ -102,11 +102,11 @@ impl Errand for Ending {
 impl Shelf {
     pub(crate) async fn claim(
         self: &Arc<Self>,
-        wanted: Vec<Wanted>,
+        wanted: Few<Wanted>,
         budget: &mut Budget,
-    ) -> Vec<Claim> {
+    ) -> Few<Claim> {
         if budget.0.is_zero() || wanted.is_empty() {
-            return Vec::new();
+            return Few::new();
         }
         self.send(wanted, budget).await
     }
@@ -198,11 +198,11 @@ impl Shelf {
         self: &Arc<Self>,
         endings: Vec<Ending>,
         budget: &mut Budget,
-    ) -> Vec<Option<bool>> {
+    ) -> Few<Option<bool>> {
         if endings.is_empty() {
-            return Vec::new();
+            return Few::new();
         }
-        self.send(endings, budget).await
+        self.send(endings.into(), budget).await
     }
 
     async fn end(self: Arc<Self>, endings: Vec<Ending>) -> Vec<Option<bool>> {

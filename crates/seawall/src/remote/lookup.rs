@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Budget;
-use super::convoy::{Convoy, Errand};
+use super::convoy::{Convoy, Errand, Few};
 use super::envelope::{self, Body, Envelope, Generations};
 use super::shelf::{Address, Shelf, mix};
 use crate::clock::Millis;
@@ -71,14 +71,14 @@ impl Shelf {
     /// generation afresh.
     pub(crate) async fn look_up(
         self: &Arc<Self>,
-        addresses: Vec<Arc<Address>>,
+        addresses: Few<Arc<Address>>,
         again: bool,
         budget: &mut Budget,
-    ) -> Vec<Option<Record>> {
+    ) -> Few<Option<Record>> {
         if budget.0.is_zero()
             || !addresses.iter().any(|address| self.remote.can_reach(&address.name))
         {
-            return Vec::new();
+            return Few::new();
         }
         self.send(addresses.into_iter().map(|address| Lookup { address, again }).collect(), budget)
             .await
@@ -95,7 +95,7 @@ impl Shelf {
         let own = if remembered.is_some() { &[][..] } else { &self.generation_names };
         let names = addresses.iter().flat_map(|address| address.tags.iter().chain([&address.name]));
         let gets =
-            own.iter().chain(names).map(|name| Command::new("GET", &remote.key(name))).collect();
+            own.iter().chain(names).map(|name| Command::new("GET", remote.key(name))).collect();
 
         let asked_at = remote.clock.now();
         let mut replies = remote.link.send(gets, remote.timeout).await.into_iter();

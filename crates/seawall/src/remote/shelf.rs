@@ -7,6 +7,7 @@
 //! The first two would make one hot key of every hit, so a node that follows the log remembers
 //! them until the cache is cleared.
 
+use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -118,8 +119,14 @@ impl Shelf {
     }
 
     pub(crate) fn address(&self, key: &str, validity: &Validity) -> Arc<Address> {
+        let mut name = String::with_capacity(self.cache.len() + key.len() + "e:=".len());
+        _ = write!(
+            name,
+            "{}",
+            Target::Entry { cache: self.cache.as_str().into(), key: key.into() }
+        );
         Arc::new(Address {
-            name: Target::Entry { cache: self.cache.as_str().into(), key: key.into() }.to_string(),
+            name,
             tags: validity.tag_names().map(|tag| Target::Tag(tag.into()).to_string()).collect(),
             era: validity.era,
         })

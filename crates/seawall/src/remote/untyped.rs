@@ -39,7 +39,7 @@ impl Remote {
         for (key, names) in keys {
             addresses.push(shelf.address(&key, &tags.capture(0, names)));
         }
-        shelf.look_up(addresses, true, &mut Budget(self.timeout)).await
+        shelf.look_up(addresses.into(), true, &mut Budget(self.timeout)).await.into_vec()
     }
 }
 

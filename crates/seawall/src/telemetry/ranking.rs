@@ -167,8 +167,7 @@ impl<K: Key, V: Value> Store<K, V> {
         let mut held = Vec::new();
         self.ranking.change_large(|large| {
             large.retain(|(key, _, ends)| {
-                self.local
-                    .peek(key, |entry| entry.life.ends == *ends && entry.validity.holds(self.era()))
+                self.local.peek(key, |entry| entry.life.ends == *ends && entry.holds(self.era()))
                     == Some(true)
             });
             held.extend(large.iter().map(|(key, bytes, _)| (key.clone(), *bytes)));

@@ -205,13 +205,7 @@ impl<K: Key, V: Value> Store<K, V> {
         self.pins.change(key, by);
         let _outside_the_lock = self.local.postpone_drops();
         self.flights.board(key, &Call::new(None, false), self.validity(key), |_| {
-            let copy = |entry: &Entry<V>| Entry {
-                value: entry.value.clone(),
-                validity: entry.validity.clone(),
-                backoff: Backoff::default(),
-                ..*entry
-            };
-            if let Some(entry) = self.local.peek(key, copy) {
+            if let Some(entry) = self.local.peek(key, Entry::clone) {
                 let bytes = self.weigh(key, entry.value.as_ref(), 0);
                 let class = self.pins.class(key, entry.value.is_none());
                 self.local.insert(key.clone(), entry, bytes, class);

@@ -4,6 +4,8 @@
 //! of that key removes the mark. It stores only if both marks are still there, and else invalidates.
 //! So the last writer to finish either was alone, or leaves nothing cached.
 
+use smallvec::smallvec;
+
 use super::Evictions;
 use super::backlog::note_if_early;
 use crate::Cache;
@@ -58,7 +60,7 @@ async fn mark<K: Key, V: Value>(store: &Store<K, V>, key: &K) -> Option<Marks<K,
         return Some(Marks { here, in_redis: None });
     };
     let mut budget = Budget::new(&store.node.settings, 1);
-    match shared.shelf.claim(vec![(address, Vec::new(), None)], &mut budget).await.pop()? {
+    match shared.shelf.claim(smallvec![(address, Vec::new(), None)], &mut budget).await.pop()? {
         Claim::Granted(lease) => Some(Marks { here, in_redis: Some(lease) }),
         _ => None,
     }
@@ -76,7 +78,7 @@ async fn keep<K: Key, V: Value>(
     };
     if let Some((shared, lease)) = store.shared.as_ref().zip(marks.in_redis) {
         let ending = shared.shelf.ending(lease, storable.finish(found));
-        if shared.shelf.finish(vec![ending], &mut Budget::new(&store.node.settings, 1)).await
+        if shared.shelf.finish(vec![ending], &mut Budget::new(&store.node.settings, 1)).await[..]
             != [Some(true)]
         {
             return false;
