@@ -20,7 +20,7 @@ pub fn size(runtime: &Runtime) {
         "What each node asks of Redis, a second",
         &["Fleet", "Commands", "Bytes out", "Redis CPU, µs"],
     );
-    for nodes in [30, 300] {
+    for nodes in [30, 100, 300] {
         let redis = Redis::start();
         let cache = |_| {
             Cache::<u64, u64>::builder("rows")
@@ -31,7 +31,9 @@ pub fn size(runtime: &Runtime) {
         };
         let caches: Vec<_> = (0..nodes).map(cache).collect();
         caches.iter().for_each(|cache| assert_eq!(cache.get_blocking(&1, || 1), 1));
-        for writes in [0, 100] {
+        // Until every node has counted the others.
+        std::thread::sleep(Duration::from_secs(2));
+        for writes in [0, 100, 1_000] {
             let info = |field: &str| redis.info(field).unwrap().parse::<f64>().unwrap();
             let totals = || {
                 [

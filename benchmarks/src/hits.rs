@@ -151,7 +151,7 @@ fn key_type<K, Q>(
                     time!(|key| bare.get(key).unwrap()),
                 ];
                 let [ours, plain, typed, moka, sharded, locked, expiring, bare] =
-                    medians(3, contenders)[..]
+                    medians(5, contenders)[..]
                 else {
                     unreachable!()
                 };

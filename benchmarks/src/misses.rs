@@ -62,7 +62,7 @@ pub fn run() {
                 time!(|key| moka_async.try_get_with(key, async { load(key) }).await),
                 time!(|key| moka_sync.try_get_with(key, || load(key))),
             ];
-            let costs = medians(3, contenders);
+            let costs = medians(5, contenders);
             let ratios = [times(costs[2] / costs[0]), times(costs[3] / costs[1])];
             report::row(
                 [format!("{label}, {threads} thr")]
@@ -85,21 +85,31 @@ pub fn waiters(runtime: &Runtime) {
     };
     let (alone, fleet) = ([cache(None)], [(); 4].map(|()| cache(Some(&redis.url()))));
     let moka = moka::future::Cache::<u64, u64>::new(CAPACITY);
-    let ours = |caches: &[Cache<u64, u64>]| {
-        runtime.block_on(wake(|waiter, key, gate| {
+    let ours = |waiters, caches: &[Cache<u64, u64>]| {
+        runtime.block_on(wake(waiters, |waiter, key, gate| {
             let cache = caches[waiter as usize % caches.len()].clone();
             async move { cache.get::<_, io::Result<u64>, _>(&key, || load(gate)).await.unwrap() }
         }))
     };
     let theirs = || {
-        runtime.block_on(wake(|_, key, gate| {
+        runtime.block_on(wake(WAITERS, |_, key, gate| {
             let moka = moka.clone();
             async move { moka.try_get_with(key, load(gate)).await.unwrap() }
         }))
     };
-    let costs = medians(9, &mut [&mut || ours(&alone), &mut || ours(&fleet), &mut { theirs }]);
+    let costs = medians(
+        9,
+        &mut [
+            &mut || ours(WAITERS, &alone),
+            &mut || ours(WAITERS, &fleet),
+            &mut { theirs },
+            &mut || ours(4, &fleet),
+        ],
+    );
     report::versus("one", costs[0], costs[2]);
-    report::row(["four".into(), number(costs[1]), String::new(), String::new()]);
+    for (label, cost) in [("four", costs[1]), ("four, with one waiter each", costs[3])] {
+        report::row([label.into(), number(cost), String::new(), String::new()]);
+    }
 }
 
 async fn load(mut gate: watch::Receiver<bool>) -> io::Result<u64> {
@@ -108,6 +118,7 @@ async fn load(mut gate: watch::Receiver<bool>) -> io::Result<u64> {
 
 /// Milliseconds from opening the gate until the last caller has its value.
 async fn wake<F: Future<Output = u64> + Send + 'static>(
+    count: u64,
     call: impl Fn(u64, u64, watch::Receiver<bool>) -> F,
 ) -> f64 {
     let (gate, started, key) =
@@ -116,8 +127,8 @@ async fn wake<F: Future<Output = u64> + Send + 'static>(
         let (call, started) = (call(waiter, key, gate.subscribe()), started.clone());
         tokio::spawn(async move { (started.fetch_add(1, Relaxed), call.await, Instant::now()).2 })
     };
-    let waiters: Vec<_> = (0..WAITERS).map(spawn).collect();
-    eventually("all are waiting", async || started.load(Relaxed) == WAITERS).await;
+    let waiters: Vec<_> = (0..count).map(spawn).collect();
+    eventually("all are waiting", async || started.load(Relaxed) == count).await;
     tokio::time::sleep(std::time::Duration::from_millis(30)).await;
     let opened = Instant::now();
     gate.send_replace(true);

@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 
 use crate::report::{self, HOUR, config, medians, micros_each, node, number, percentile};
 
-const SPAN: Duration = Duration::from_millis(400);
+const SPAN: Duration = Duration::from_millis(200);
 const COLUMNS: [&str; 4] = ["Inputs", "Seawall", "By hand", "Ratio"];
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +87,7 @@ macro_rules! compare {
     ($runtime:ident, $label:expr, $callers:expr, [$($capture:ident),*], $ours:expr, $theirs:expr) => {
         let ours: &mut dyn FnMut() -> f64 = &mut || { $(#[allow(unused)] let $capture = $capture.clone();)* $runtime.block_on(micros_each($callers, SPAN, $ours)) };
         let theirs: &mut dyn FnMut() -> f64 = &mut || { $(#[allow(unused)] let $capture = $capture.clone();)* $runtime.block_on(micros_each($callers, SPAN, $theirs)) };
-        let costs = medians(3, &mut [ours, theirs]);
+        let costs = medians(7, &mut [ours, theirs]);
         report::versus($label, costs[0], costs[1]);
     };
 }

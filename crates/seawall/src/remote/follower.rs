@@ -7,7 +7,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::log::{self, Position, Record};
 use super::{OrderId, Remote, Target};
@@ -16,12 +16,21 @@ use crate::link::{Command, Dedicated, Fault, Term};
 
 const RECORDS_A_READ: usize = 512;
 const LONGEST_BLOCK: Millis = 500;
+/// A reply costs Redis about 20 µs. Reads that are this far apart for each node keep the whole
+/// fleet's to 10,000 a second, however many writes there are.
+const PACE: Duration = Duration::from_micros(100);
 const RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 struct Progress {
     at: Option<(Term, Position)>,
     failing: bool,
+}
+
+/// What is left of the gap between two reads, unless it is too short for a timer.
+fn pause(nodes: u32, max_lag: Millis, passed: Duration) -> Option<Duration> {
+    let gap = (PACE * nodes).min(Duration::from_millis(max_lag / 8));
+    gap.checked_sub(passed).filter(|pause| *pause >= Duration::from_millis(1))
 }
 
 impl Remote {
@@ -57,7 +66,7 @@ impl Remote {
                     .arg("BLOCK")
                     .arg(block);
                 let read = read.arg("STREAMS").arg(key.as_str()).arg(position.to_string());
-                let sent = self.clock.now();
+                let (sent, began) = (self.clock.now(), Instant::now());
                 let reply = connection.send(read, limit).await?;
                 let items = log::items(&reply.value);
                 for item in items {
@@ -74,6 +83,10 @@ impl Remote {
                 }
                 if items.len() < RECORDS_A_READ {
                     self.become_current(sent, progress);
+                    let nodes = self.fleet_size.load(Ordering::Relaxed);
+                    if let Some(pause) = pause(nodes, self.max_lag, began.elapsed()) {
+                        tokio::time::sleep(pause).await;
+                    }
                 }
             }
         }
@@ -148,5 +161,19 @@ impl Remote {
             }
             self.wakes.wake(line.strip_prefix(log::WAKE).unwrap_or(line));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_large_and_busy_fleet_pauses_and_well_within_max_lag() {
+        let millis = |nodes, passed| {
+            pause(nodes, 2_000, Duration::from_millis(passed)).map(|pause| pause.as_millis())
+        };
+        assert_eq!([millis(9, 0), millis(100, 10)], [None, None]);
+        assert_eq!([millis(100, 3), millis(u32::MAX, 0)], [Some(7), Some(250)]);
     }
 }

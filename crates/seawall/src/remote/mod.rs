@@ -27,7 +27,7 @@ mod untyped;
 mod wakes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -78,6 +78,8 @@ pub(crate) struct Remote {
     pub followed_until: Arc<AtomicU64>,
     /// The last record that this node has applied.
     followed: Mutex<Option<(Term, log::Position)>>,
+    /// As of this node's last turn on the roster.
+    fleet_size: AtomicU32,
     /// The first attempt to reach Redis and its log has ended, either way.
     started: AtomicBool,
     starting: Event,
@@ -119,6 +121,7 @@ impl Remote {
                 current_until: Arc::default(),
                 followed_until: Arc::default(),
                 followed: Mutex::default(),
+                fleet_size: 0.into(),
                 started: false.into(),
                 starting: Event::new(),
                 outbox: Default::default(),

@@ -64,7 +64,7 @@ impl Remote {
     }
 
     pub(crate) async fn is_open(&self, id: OrderId) -> bool {
-        let left = self.request(Command::new("PTTL", &self.key(&id.name()))).await;
+        let left = self.request(Command::new("PTTL", self.key(&id.name()))).await;
         matches!(left, Ok(Value::Int(1..)))
     }
 
@@ -86,14 +86,14 @@ impl Remote {
 
     /// By node id.
     pub(crate) async fn answers(&self, id: OrderId) -> Result<HashMap<String, String>, Fault> {
-        let all = self.request(Command::new("HGETALL", &self.key(&id.name()))).await?;
+        let all = self.request(Command::new("HGETALL", self.key(&id.name()))).await?;
         let Value::List(all) = all else { return Err(Fault::Unreachable) };
         let mut all = all.into_iter().map(|value| text(value).unwrap_or_default());
         Ok(std::iter::from_fn(|| all.next().zip(all.next())).filter(|it| it.0 != OPEN).collect())
     }
 
     pub(crate) async fn close_order(&self, id: OrderId) {
-        let delete = |name: String| Command::new("DEL", &self.key(&name));
+        let delete = |name: String| Command::new("DEL", self.key(&name));
         self.request_all(vec![delete(id.name()), delete(id.attachment())]).await;
     }
 }

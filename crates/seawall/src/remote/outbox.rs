@@ -192,7 +192,7 @@ impl Remote {
         let deletes = round
             .iter()
             .filter(|sent| sent.steps.delete)
-            .map(|sent| Command::new("DEL", &self.key(&sent.name)));
+            .map(|sent| Command::new("DEL", self.key(&sent.name)));
         let mut deleted = self.link.send(deletes.collect(), self.timeout).await.into_iter();
         let mut results: Vec<_> = round
             .iter()

@@ -63,7 +63,9 @@ impl Remote {
 
     /// Counts this node as live for a few seconds. Returns how many are.
     pub(crate) async fn join_roster(&self) -> Result<u32, Fault> {
-        self.enrol(NODES, &self.node_id).await
+        let count = self.enrol(NODES, &self.node_id).await?;
+        self.fleet_size.store(count, Ordering::Relaxed);
+        Ok(count)
     }
 
     pub(crate) async fn live_nodes(&self) -> Result<Vec<String>, Fault> {
@@ -72,7 +74,7 @@ impl Remote {
 
     /// Spares the others the wait for this node to drop out.
     pub(crate) fn leave_roster(self: &Arc<Self>) {
-        let leave = Command::new("ZREM", &self.key(NODES.name)).arg(self.node_id.as_str());
+        let leave = Command::new("ZREM", self.key(NODES.name)).arg(self.node_id.as_str());
         let remote = self.clone();
         runtime::own().spawn(async move { remote.request(leave).await });
     }

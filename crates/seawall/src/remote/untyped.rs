@@ -20,7 +20,7 @@ impl Remote {
     pub(crate) async fn sizes(&self, cache: &str, keys: &[&str]) -> Vec<u64> {
         let strlen = |key: &&str| {
             let name = Target::Entry { cache: cache.into(), key: (*key).into() };
-            Command::new("STRLEN", &self.key(&name.to_string()))
+            Command::new("STRLEN", self.key(&name.to_string()))
         };
         let commands = keys.iter().map(strlen).collect();
         let size = |reply| if let Ok(Value::Int(size)) = reply { size as u64 } else { 0 };
