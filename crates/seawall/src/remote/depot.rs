@@ -65,7 +65,7 @@ impl Depot {
     }
 
     fn command(&self, verb: &'static str, piece: &str) -> Command {
-        Command::new(verb, &[&self.prefix, piece].concat())
+        Command::new(verb, [&self.prefix, piece].concat())
     }
 
     /// With its time to live. Anything that Seawall would not have stored is `None`.
