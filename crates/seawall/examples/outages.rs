@@ -116,7 +116,7 @@ async fn link_is_silent() -> anyhow::Result<()> {
         .await;
         longest = longest.max(stale);
     }
-    println!("A node's link is silent, 5 times\n  it was stale for {longest:.0?} at most");
+    println!("A node's link is silent, 5 times\n  it was stale for {longest:.2?} at most");
     Ok(())
 }
 
@@ -190,7 +190,7 @@ async fn holder_is_killed() -> anyhow::Result<()> {
         longest = longest.max(answered - killed);
     }
     println!("A lease holder's process is killed, 5 times");
-    println!("  another node had the value after {longest:.0?} at most");
+    println!("  another node had the value after {longest:.2?} at most");
     Ok(())
 }
 
@@ -205,12 +205,12 @@ async fn wall_clocks_differ(offset: &str) -> anyhow::Result<()> {
     there.ask("read", 1)?;
     let served = read(&here, 1, 2).await.1;
     let life = time_until(async || read(&here, 1, 2).await.1 == Served::Loaded).await;
-    println!("  its value came here from {served:?}, and lived {life:.0?}");
+    println!("  its value came here from {served:?}, and lived {life:.2?}");
 
     read(&here, 2, 2).await;
     let served = there.ask("read", 2)?;
     let life = time_until(async || !there.ask("read", 2).is_ok_and(|it| it == "Local")).await;
-    println!("  our value got there from {served}, and lived {life:.0?}");
+    println!("  our value got there from {served}, and lived {life:.2?}");
     Ok(())
 }
 

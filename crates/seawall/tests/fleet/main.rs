@@ -11,6 +11,7 @@ mod history;
 mod invalidation;
 mod leases;
 mod lifetimes;
+mod limits;
 mod outages;
 mod records;
 mod sharing;
