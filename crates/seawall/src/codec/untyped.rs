@@ -15,7 +15,8 @@ impl<K, V> Codec<K, V> {
     }
 }
 
-/// What JSON cannot hold, such as a map's number key or NaN, becomes text.
+/// What JSON cannot hold, such as a map's number key or NaN, becomes text. A map with compound
+/// keys becomes a list of pairs.
 pub(crate) fn as_json(bytes: &[u8], compressed: bool, is_sealed: bool) -> Result<Json, CodecError> {
     if compressed {
         return as_json(&compress::decompress(bytes, MOST_BYTES)?, false, is_sealed);
@@ -77,11 +78,16 @@ impl<'de> Visitor<'de> for Anything {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
-        let mut object = serde_json::Map::new();
+        let mut pairs = Vec::new();
         while let Some((Shown(key), Shown(value))) = entries.next_entry()? {
-            object.insert(key.as_str().map_or_else(|| key.to_string(), Into::into), value);
+            pairs.push([key, value]);
         }
-        Ok(object.into())
+        // As text, a key inside a key would have its quotes escaped again at each level.
+        if pairs.iter().any(|[key, _]| key.is_array() || key.is_object()) {
+            return Ok(pairs.into());
+        }
+        let name = |key: Json| key.as_str().map_or_else(|| key.to_string(), Into::into);
+        Ok(pairs.into_iter().map(|[key, value]| (name(key), value)).collect())
     }
 }
 
@@ -99,6 +105,13 @@ mod tests {
         let codec = Codec::<u8, V>::new();
         let payload = codec.encode(&value, u64::MAX).unwrap();
         as_json(&payload.bytes, payload.compressed, codec.is_sealed()).unwrap()
+    }
+
+    #[test]
+    fn keys_inside_keys_take_linear_space() {
+        let bytes = [&[0x81; 100][..], b"\xa1k", &[0; 100]].concat();
+        assert!(as_json(&bytes, false, false).unwrap().to_string().len() < 1_000);
+        assert_eq!(shown(BTreeMap::from([((1, 2), 3)])), json!([[[1, 2], 3]]));
     }
 
     #[test]
