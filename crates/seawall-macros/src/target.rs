@@ -1,6 +1,6 @@
 //! Reaching another function's cache, or one that was declared outside.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -23,22 +23,24 @@ pub fn entry_name(function: &Ident) -> Ident {
 pub fn cache(expression: &Expr, locals: &[Ident]) -> TokenStream {
     match expression {
         Expr::Group(group) => cache(&group.expr, locals),
-        Expr::Path(path) if is_function(path, locals) => call_sibling(path, accessor_name, &[]),
+        Expr::Path(path) if is_function(path, locals) => {
+            call_sibling(path, accessor_name, &[], path.span())
+        }
         other => code!(&(#other)),
     }
 }
 
 /// A cached function's `(&Cache, key)` for these key arguments, which are only borrowed.
-pub fn entry<'a>(function: &ExprPath, arguments: impl Iterator<Item = &'a Expr>) -> TokenStream {
+pub fn entry(function: &ExprPath, arguments: &[Expr], list: Span) -> TokenStream {
     let borrow = |argument: &Expr| {
         let (ampersand, mut group) = (
             located(code!(&), argument.span()),
             proc_macro2::Group::new(proc_macro2::Delimiter::Parenthesis, code!(#argument)),
         );
-        group.set_span(proc_macro2::Span::mixed_site().located_at(argument.span()));
+        group.set_span(Span::mixed_site().located_at(argument.span()));
         code!(#ampersand #group)
     };
-    call_sibling(function, entry_name, &arguments.map(borrow).collect::<Vec<_>>())
+    call_sibling(function, entry_name, &arguments.iter().map(borrow).collect::<Vec<_>>(), list)
 }
 
 fn is_function(path: &ExprPath, locals: &[Ident]) -> bool {
@@ -52,6 +54,7 @@ fn call_sibling(
     function: &ExprPath,
     rename: fn(&Ident) -> Ident,
     arguments: &[TokenStream],
+    list: Span,
 ) -> TokenStream {
     let mut sibling = function.clone();
     let mut segments = sibling.path.segments.iter_mut().rev();
@@ -61,7 +64,7 @@ fn call_sibling(
     let is_method = segments
         .next()
         .is_some_and(|owner| owner.ident.to_string().starts_with(char::is_uppercase));
-    let call = quote::quote_spanned!(name.span()=> #sibling(#(#arguments),*));
+    let call = quote::quote_spanned!(list=> #sibling(#(#arguments),*));
     if !is_method {
         return call;
     }

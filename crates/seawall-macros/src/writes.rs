@@ -21,8 +21,12 @@ enum Target {
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each target of an attribute")]
 enum Entry {
-    Of(ExprPath, Vec<Expr>),
-    Outside { cache: Expr, key: Expr },
+    /// With the place of its parentheses.
+    Of(ExprPath, Vec<Expr>, Span),
+    Outside {
+        cache: Expr,
+        key: Expr,
+    },
 }
 
 impl Parse for Target {
@@ -59,7 +63,7 @@ impl Parse for Target {
                     "expected {FORMS}; for a function called `{word}`, write `self::{word}`"
                 )
             }
-            _ => Self::Entry(Entry::Of(function.clone(), arguments)),
+            _ => Self::Entry(Entry::Of(function.clone(), arguments, call.paren_token.span.join())),
         })
     }
 }
@@ -69,7 +73,7 @@ impl Entry {
     fn bind(&self, locals: &[Ident]) -> TokenStream {
         let seawall = seawall();
         let pair = match self {
-            Self::Of(function, arguments) => target::entry(function, arguments.iter()),
+            Self::Of(function, arguments, list) => target::entry(function, arguments, *list),
             Self::Outside { cache, key } => {
                 let cache = target::cache(cache, locals);
                 code!((#cache, #seawall::AsKey::to_key(#key)))

@@ -70,6 +70,8 @@ impl Overview {
             format!("Namespace {}: {}", self.namespace, count_of(self.nodes.len(), "node"));
         if self.silent > 0 {
             line += &format!(", and {} that did not answer", self.silent);
+        } else if self.nodes.is_empty() {
+            line += " (if the service sets a namespace, give it with --namespace)";
         }
         if self.degradation != Degradation::Off {
             let left = format_duration(Duration::from_secs(self.degraded_for_seconds));

@@ -78,7 +78,9 @@ fn the_fleet_is_found_through_a_file_as_people_save_it_unless_a_flag_says_otherw
             .output()
             .unwrap()
             .into();
-        assert_eq!((ran.code, ran.stdout), (Some(1), format!("Namespace {namespace}: 0 nodes\n")));
+        let hint = "if the service sets a namespace, give it with --namespace";
+        let said = format!("Namespace {namespace}: 0 nodes ({hint})\n");
+        assert_eq!((ran.code, ran.stdout), (Some(1), said));
     }
     Ran::from(command("inspect", &[]).env_clear().output().unwrap()).gave_up("--redis URL");
 }

@@ -55,7 +55,8 @@ impl Handed {
                 tracing::warn!(
                     function = self.function,
                     "handed a database transaction outside `seawall::transaction`: nothing is read \
-                     from the cache or stored, and evictions cannot wait for the commit. A sqlx \
+                     from the cache or stored, and evictions cannot wait for the commit. Begin \
+                     and commit it inside that scope. A sqlx \
                      connection counts as one if it cannot be asked: name its type, and turn on the \
                      feature `sqlx`"
                 );
