@@ -104,11 +104,12 @@ impl Node {
         let node = Arc::downgrade(self);
         let (orders, taken) = mpsc::channel(obey::ORDERS_AT_ONCE);
         _ = self.control.orders.set(orders);
-        *self.control.tasks.lock() = vec![
+        // `beat` adds a task of its own, which must not be replaced by these.
+        self.control.tasks.lock().extend([
             Task::spawn(obey::obey(node.clone(), remote.clone(), taken)),
             Task::spawn(beat(node.clone(), remote.clone())),
             Task::spawn(hot_keys::share(node, remote.clone())),
-        ];
+        ]);
     }
 
     /// For the provisional default, when `install` replaces it.
