@@ -60,7 +60,7 @@ impl Subject for Tagged {
     }
 
     fn family(&self) -> usize {
-        0
+        self.node.as_ref().map_or(0, |node| Arc::as_ptr(node).addr())
     }
 }
 
