@@ -55,6 +55,7 @@ struct State {
 }
 
 impl Call {
+    #[inline]
     pub(crate) fn new(parent: Option<Arc<Call>>, blocking: bool) -> Arc<Self> {
         Arc::new(Self { parent, blocking, ..Self::default() })
     }
@@ -63,6 +64,7 @@ impl Call {
         std::iter::successors(self.parent.as_ref(), |call| call.parent.as_ref())
     }
 
+    #[inline]
     pub(crate) fn is_nested(&self) -> bool {
         self.parent.is_some()
     }
@@ -84,6 +86,7 @@ impl Call {
         }
     }
 
+    #[inline]
     pub(crate) fn start_load(&self, permit: Option<Permit>) -> Running<'_> {
         let mut state = self.state.lock();
         (state.permit, state.worst_used) = (permit, Served::Loaded);
@@ -91,6 +94,7 @@ impl Call {
     }
 
     /// Frees the parent's permit for nested loads while this call is under way.
+    #[inline]
     pub(crate) fn borrow_from_parent(&self) -> Option<Loan> {
         let parent = self.parent.clone()?;
         let mut state = parent.state.lock();
@@ -107,6 +111,7 @@ impl Call {
 pub(crate) struct Running<'a>(&'a Call);
 
 impl Running<'_> {
+    #[inline]
     pub(crate) fn finish(self) -> (Option<Permit>, Served) {
         let mut state = self.0.state.lock();
         let finished = (state.permit.take(), state.worst_used);

@@ -63,6 +63,7 @@ impl Callers {
         }
     }
 
+    #[inline]
     pub(crate) fn has_overspent(&self, context: &Context) -> bool {
         let Some((caller, table)) = context.caller.as_ref().zip(self.table.get()) else {
             return false;

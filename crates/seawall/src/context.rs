@@ -4,9 +4,9 @@
 //! in plain functions, and reaches `join!` but not `spawn`.
 
 use std::cell::{Cell, RefCell};
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use parking_lot::Mutex;
 
@@ -33,7 +33,7 @@ pub(crate) struct Context {
 }
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Context>>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Context> = const { RefCell::new(Context::NONE) };
     /// All that a hit reads. It has no destructor, so reading it is one instruction.
     static DIVERTED: Cell<bool> = const { Cell::new(false) };
 }
@@ -44,33 +44,55 @@ pub(crate) fn is_diverted() -> bool {
     DIVERTED.get()
 }
 
-pub(crate) fn replace(context: Option<Arc<Context>>) -> Option<Arc<Context>> {
-    DIVERTED.set(context.as_ref().is_some_and(|context| {
-        context.handle.is_some() || context.bypasses_cache() || context.observer.is_some()
-    }));
-    CURRENT.try_with(|current| current.replace(context)).ok().flatten()
-}
-
 impl Context {
+    const NONE: Self = Self {
+        handle: None,
+        transaction: None,
+        uncached: false,
+        observer: None,
+        caller: None,
+        loading: None,
+    };
+
+    #[inline]
     pub(crate) fn current() -> Self {
-        CURRENT
-            .try_with(|current| current.borrow().as_deref().cloned())
-            .ok()
-            .flatten()
-            .unwrap_or_default()
+        CURRENT.try_with(|current| current.borrow().clone()).unwrap_or_default()
     }
 
-    /// Reads the current context, if there is one, without the cost of a copy.
+    /// Reads the current context without the cost of a copy.
     #[inline]
     pub(crate) fn peek(read: impl FnOnce(&Self)) {
-        let _ = CURRENT.try_with(|current| current.borrow().as_deref().map(read));
+        let _ = CURRENT.try_with(|current| read(&current.borrow()));
     }
 
+    /// Trades places with the current context.
+    pub(crate) fn swap_in(&mut self) {
+        let _ = CURRENT.try_with(|current| {
+            DIVERTED.set(self.handle.is_some() || self.bypasses_cache() || self.observer.is_some());
+            std::mem::swap(self, &mut current.borrow_mut());
+        });
+    }
+
+    #[inline]
     pub(crate) fn bypasses_cache(&self) -> bool {
         self.uncached || self.transaction.is_some()
     }
 
+    /// What the loader of `call` runs in. It spends no miss budget: others may be waiting for it.
+    #[inline]
+    pub(crate) fn for_load(&self, call: &Arc<Call>) -> Self {
+        Self {
+            handle: self.handle.clone(),
+            transaction: self.transaction.clone(),
+            uncached: self.uncached,
+            observer: None,
+            caller: None,
+            loading: Some(call.clone()),
+        }
+    }
+
     /// Tells the observer and the enclosing load how a call was answered.
+    #[inline]
     pub(crate) fn report(&self, served: Served) {
         if let Some(observer) = &self.observer {
             let mut worst = observer.lock();
@@ -81,49 +103,31 @@ impl Context {
         }
     }
 
-    pub(crate) fn enter<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Arc<Context>>);
-        impl Drop for Restore {
+    #[inline]
+    pub(crate) fn enter<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        struct Restore<'a>(&'a mut Context);
+        impl Drop for Restore<'_> {
             fn drop(&mut self) {
-                replace(self.0.take());
+                self.0.swap_in();
             }
         }
-        let _restore = Restore(replace(Some(self.clone())));
-        if self.loading.as_ref().is_some_and(|call| call.is_nested()) {
+        let is_nested = self.loading.as_ref().is_some_and(|call| call.is_nested());
+        self.swap_in();
+        let _restore = Restore(self);
+        if is_nested {
             // The read path's frames must not overflow a recursion that fitted without the cache.
             stacker::maybe_grow(STACK_NEEDED, STACK_ADDED, work)
         } else {
             work()
         }
     }
-
-    pub(crate) fn around<F>(self: Arc<Self>, future: F) -> Within<F> {
-        Within { future, context: self }
-    }
-}
-
-pin_project_lite::pin_project! {
-    pub(crate) struct Within<F> {
-        #[pin]
-        future: F,
-        context: Arc<Context>,
-    }
-}
-
-impl<F: Future> Future for Within<F> {
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, task: &mut std::task::Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        this.context.enter(|| this.future.poll(task))
-    }
 }
 
 /// Runs `future` in the current context with one change.
 pub(crate) async fn with<F: Future>(change: impl FnOnce(&mut Context), future: F) -> F::Output {
-    let mut context = Context::current();
+    let (mut context, mut future) = (Context::current(), pin!(future));
     change(&mut context);
-    Arc::new(context).around(future).await
+    poll_fn(|task| context.enter(|| future.as_mut().poll(task))).await
 }
 
 /// Runs `future` with every cached call in it going straight to its loader. Nothing is read from

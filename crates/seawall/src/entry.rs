@@ -42,6 +42,7 @@ impl Verdict {
 
 impl Life {
     /// `dice` is uniform in `0..1`.
+    #[inline]
     pub(crate) fn spans(policy: &Policy, ttl: Millis, load_took: Millis, dice: f64) -> Self {
         let expires = ttl - (ttl as f64 * policy.jitter * dice) as Millis;
         // Early enough for a load like the last to end in time, but never in the first half.
@@ -62,10 +63,12 @@ impl Life {
         Self { due: self.due.min(self.expires), ends, ..self }
     }
 
+    #[inline]
     pub(crate) fn from(self, start: Millis) -> Self {
         Self { due: start + self.due, expires: start + self.expires, ends: start + self.ends }
     }
 
+    #[inline]
     pub(crate) fn verdict(&self, now: Millis, confirmed: bool) -> Verdict {
         match now {
             _ if now >= self.ends => Verdict::Gone,

@@ -36,10 +36,13 @@ pub(crate) enum Ending<T> {
     StartAnew,
 }
 
-type Shard<K, T> = HashTable<Arc<Flight<K, T>>>;
+type Listing<K, T> = HashTable<Arc<Flight<K, T>>>;
+
+struct Shard<K, T>(Mutex<Listing<K, T>>);
 
 pub(crate) struct Flights<K, T> {
-    shards: [Mutex<Shard<K, T>>; SHARDS],
+    /// Each has its own count of holders, beside its lock, so threads on other keys share no writes.
+    shards: [Arc<Shard<K, T>>; SHARDS],
     hasher: foldhash::fast::RandomState,
 }
 
@@ -63,16 +66,21 @@ pub(crate) enum Boarded<K, T, R> {
     Waits(Seat<K, T>),
 }
 
-impl<K, T> Flights<K, T> {
-    fn shard(&self, hash: u64) -> MutexGuard<'_, Shard<K, T>> {
+impl<K, T> Shard<K, T> {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Listing<K, T>> {
         #[cfg(test)]
         crate::interleavings::switch();
-        // The table itself uses the lowest and the highest bits.
-        self.shards[(hash >> 32) as usize % SHARDS].lock()
+        self.0.lock()
+    }
+
+    fn seat(self: &Arc<Self>, flight: &Arc<Flight<K, T>>) -> Seat<K, T> {
+        flight.seats.fetch_add(1, Ordering::SeqCst);
+        Seat { shard: self.clone(), flight: flight.clone(), has_landed: false }
     }
 }
 
-fn unlist<K, T>(shard: &mut Shard<K, T>, flight: &Arc<Flight<K, T>>) -> bool {
+fn unlist<K, T>(shard: &mut Listing<K, T>, flight: &Arc<Flight<K, T>>) -> bool {
     let listed = shard
         .find_entry(flight.hash, |other| Arc::ptr_eq(other, flight))
         .map(|entry| entry.remove())
@@ -84,21 +92,28 @@ fn unlist<K, T>(shard: &mut Shard<K, T>, flight: &Arc<Flight<K, T>>) -> bool {
 }
 
 impl<K: Hash + Eq + Clone, T> Flights<K, T> {
-    pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self { shards: Default::default(), hasher: Default::default() })
+    pub(crate) fn new() -> Self {
+        let shards = std::array::from_fn(|_| Arc::new(Shard(Mutex::default())));
+        Self { shards, hasher: Default::default() }
+    }
+
+    #[inline]
+    fn shard(&self, hash: u64) -> &Arc<Shard<K, T>> {
+        // The table itself uses the lowest and the highest bits.
+        &self.shards[(hash >> 32) as usize % SHARDS]
     }
 
     /// Joins or starts the key's flight, unless `look` has an answer. `look` runs under the lock,
     /// so no landing slips between the two, and is told whether a flight is under way.
     pub(crate) fn board<R>(
-        self: &Arc<Self>,
+        &self,
         key: &K,
         call: &Arc<Call>,
         validity: Validity,
         look: impl FnOnce(bool) -> Option<R>,
     ) -> Boarded<K, T, R> {
         let hash = self.hasher.hash_one(key);
-        let mut shard = self.shard(hash);
+        let mut shard = self.shard(hash).lock();
         let under_way = shard
             .find(hash, |flight| flight.key == *key)
             .filter(|flight| flight.joinable && flight.validity.holds(validity.era));
@@ -111,34 +126,34 @@ impl<K: Hash + Eq + Clone, T> Flights<K, T> {
             return Boarded::Answered(answer);
         }
         match under_way {
-            Some(flight) => Boarded::Waits(self.seat(flight)),
+            Some(flight) => Boarded::Waits(self.shard(hash).seat(flight)),
             None => Boarded::Leads(self.start(&mut shard, hash, key, validity, Some(call))),
         }
     }
 
     /// Takes the key's place for a write. Any other use of the key detaches it.
-    pub(crate) fn mark(self: &Arc<Self>, key: &K, validity: Validity) -> Lead<K, T> {
+    pub(crate) fn mark(&self, key: &K, validity: Validity) -> Lead<K, T> {
         let hash = self.hasher.hash_one(key);
-        self.start(&mut self.shard(hash), hash, key, validity, None)
+        self.start(&mut self.shard(hash).lock(), hash, key, validity, None)
     }
 
     /// The key's flight will store nothing. `remove` runs under the lock.
     pub(crate) fn detach(&self, key: &K, remove: impl FnOnce()) {
         let hash = self.hasher.hash_one(key);
-        let mut shard = self.shard(hash);
+        let mut shard = self.shard(hash).lock();
         Self::detach_in(&mut shard, hash, key);
         remove();
     }
 
-    fn detach_in(shard: &mut Shard<K, T>, hash: u64, key: &K) {
+    fn detach_in(shard: &mut Listing<K, T>, hash: u64, key: &K) {
         if let Ok(entry) = shard.find_entry(hash, |flight| flight.key == *key) {
             entry.remove().0.detached.store(true, Ordering::SeqCst);
         }
     }
 
     fn start(
-        self: &Arc<Self>,
-        shard: &mut Shard<K, T>,
+        &self,
+        shard: &mut Listing<K, T>,
         hash: u64,
         key: &K,
         validity: Validity,
@@ -157,24 +172,21 @@ impl<K: Hash + Eq + Clone, T> Flights<K, T> {
             changed: Event::new(),
         });
         shard.insert_unique(hash, flight.clone(), |flight| flight.hash);
-        Lead(Seat { flights: self.clone(), flight })
-    }
-
-    fn seat(self: &Arc<Self>, flight: &Arc<Flight<K, T>>) -> Seat<K, T> {
-        flight.seats.fetch_add(1, Ordering::SeqCst);
-        Seat { flights: self.clone(), flight: flight.clone() }
+        Lead(Seat { shard: self.shard(hash).clone(), flight, has_landed: false })
     }
 
     #[cfg(test)]
     pub(crate) fn len(&self) -> usize {
-        self.shards.iter().map(|shard| shard.lock().len()).sum()
+        self.shards.iter().map(|shard| shard.0.lock().len()).sum()
     }
 }
 
 /// A place on a flight. The last one to leave takes the flight off the table.
 pub(crate) struct Seat<K, T> {
-    flights: Arc<Flights<K, T>>,
+    shard: Arc<Shard<K, T>>,
     flight: Arc<Flight<K, T>>,
+    /// This is the leader's seat, and the flight is over. With nobody to tell, it has no ending.
+    has_landed: bool,
 }
 
 impl<K, T> Seat<K, T> {
@@ -215,10 +227,10 @@ impl<K, T> Seat<K, T> {
 
 impl<K, T> Drop for Seat<K, T> {
     fn drop(&mut self) {
-        if self.ending().is_some() {
+        if self.has_landed || self.ending().is_some() {
             return;
         }
-        let mut shard = self.flights.shard(self.flight.hash);
+        let mut shard = self.shard.lock();
         if self.flight.seats.fetch_sub(1, Ordering::SeqCst) == 1 {
             unlist(&mut shard, &self.flight);
         } else if self.flight.leader.lock().is_none() {
@@ -243,18 +255,18 @@ impl<K: Hash + Eq + Clone, T> Lead<K, T> {
     /// A seat for a leader that passes its duty to `successor`.
     pub(crate) fn pass_to(&self, successor: &Arc<Call>) -> Seat<K, T> {
         *self.0.flight.leader.lock() = Some(successor.clone());
-        self.0.flights.seat(&self.0.flight)
+        self.0.shard.seat(&self.0.flight)
     }
 
     /// Runs `store` under the lock unless the flight was detached, and says whether it did.
     /// `ending` runs only if somebody waits.
     pub(crate) fn land(
-        self,
+        mut self,
         store: impl FnOnce(&Validity),
         ending: impl FnOnce() -> Ending<T>,
     ) -> bool {
         let flight = &self.0.flight;
-        let mut shard = self.0.flights.shard(flight.hash);
+        let mut shard = self.0.shard.lock();
         let attached = unlist(&mut shard, flight);
         if attached {
             store(&flight.validity);
@@ -263,9 +275,8 @@ impl<K: Hash + Eq + Clone, T> Lead<K, T> {
         if flight.seats.load(Ordering::SeqCst) > 1 {
             flight.ending.get_or_init(ending);
             flight.changed.notify(usize::MAX);
-        } else {
-            flight.ending.get_or_init(|| Ending::StartAnew);
         }
+        self.0.has_landed = true;
         attached
     }
 
@@ -276,7 +287,7 @@ impl<K: Hash + Eq + Clone, T> Lead<K, T> {
 
 impl<K, T> Drop for Lead<K, T> {
     fn drop(&mut self) {
-        if self.0.ending().is_none() {
+        if !self.0.has_landed {
             *self.0.flight.leader.lock() = None;
         }
     }

@@ -24,9 +24,10 @@ thread_local! {
 /// Lets shuttle run another thread. Its threads share one real thread, and so our context.
 pub(crate) fn switch() {
     if EXPLORING.get() && !std::thread::panicking() {
-        let ours = context::replace(None);
+        let mut ours = context::Context::default();
+        ours.swap_in();
         thread::sleep(Duration::ZERO);
-        context::replace(ours);
+        ours.swap_in();
     }
 }
 

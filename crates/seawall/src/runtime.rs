@@ -57,6 +57,11 @@ pub(crate) fn start_call() -> bool {
     blocking
 }
 
+/// Whether this thread is waiting in a plain function, and so runs nothing else.
+pub(crate) fn is_blocking() -> bool {
+    BLOCKING.get()
+}
+
 /// Whether a plain function is blocking a thread that async loads need in order to finish.
 pub(crate) fn blocks_an_executor() -> bool {
     BLOCKING.get() && RUNS_ASYNC_LOADS.get()

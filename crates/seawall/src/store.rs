@@ -38,7 +38,7 @@ pub(crate) struct Store<K, V> {
     pub spec: Arc<Spec<K, V>>,
     pub policy: Policy,
     pub node: Arc<Node>,
-    pub flights: Arc<Flights<K, Found<V>>>,
+    pub flights: Flights<K, Found<V>>,
     pub merger: Merger<K, V>,
     pub ranking: Box<Ranking<K>>,
     pub pins: Pins<K>,
@@ -170,9 +170,11 @@ impl<K: Key, V: Value> Store<K, V> {
 
     /// Take this before asking Redis or the database.
     pub(crate) fn validity(&self, key: &K) -> Validity {
-        self.node
-            .tags
-            .capture(self.era(), self.spec.tags.as_ref().map(|tags| tags(key)).unwrap_or_default())
+        let era = self.era();
+        match &self.spec.tags {
+            Some(tags) => self.node.tags.capture(era, tags(key)),
+            None => Validity::untagged(era),
+        }
     }
 
     pub(crate) fn is_enabled(&self) -> bool {
@@ -199,6 +201,7 @@ impl<K: Key, V: Value> Store<K, V> {
     }
 
     /// Gives a value that was just loaded its life.
+    #[inline]
     pub(crate) fn found(&self, value: Option<V>, born: Millis, now: Millis) -> Found<V> {
         let own_ttl =
             self.spec.ttl_from.as_ref().zip(value.as_ref()).map(|(ttl, value)| millis(ttl(value)));

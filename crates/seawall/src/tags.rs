@@ -86,6 +86,11 @@ impl HeldTags {
 
 impl Validity {
     #[inline]
+    pub(crate) fn untagged(era: Era) -> Self {
+        Self { era, tags: HeldTags(None) }
+    }
+
+    #[inline]
     pub(crate) fn holds(&self, era: Era) -> bool {
         self.era == era && self.tags.stand()
     }

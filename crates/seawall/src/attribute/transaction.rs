@@ -124,7 +124,7 @@ fn isolate(context: &mut Context) {
 fn isolated<T>(begin: impl FnOnce() -> T) -> T {
     let mut context = Context::current();
     isolate(&mut context);
-    Arc::new(context).enter(begin)
+    context.enter(begin)
 }
 
 /// [`Cache::begin`], which always misses for a `stray` transaction.

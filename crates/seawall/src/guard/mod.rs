@@ -86,6 +86,7 @@ impl Guard {
         Arc::new(Self { source, limits, clock, state: Mutex::new(state) })
     }
 
+    #[inline]
     fn state(&self) -> MutexGuard<'_, State> {
         #[cfg(test)]
         crate::interleavings::switch();
@@ -94,26 +95,37 @@ impl Guard {
 
     pub(crate) async fn admit(
         self: &Arc<Self>,
-        request: Request<'_>,
+        request: &Request<'_>,
         now: Millis,
     ) -> Result<Permit, Refusal> {
-        let (limit, too_late) = self.wait_limit(&request, now);
-        let mut permit = match self.enter(&request, now)? {
+        match self.enter(request, now)? {
+            Ok(permit) if self.limits.rate.is_none() && !self.heeds_breaker(request) => Ok(permit),
+            // Boxed, so that a load that goes straight in does not pay for the size of a wait.
+            entered => Box::pin(self.wait_for_turn(entered, request, now)).await,
+        }
+    }
+
+    async fn wait_for_turn(
+        &self,
+        entered: Result<Permit, Ticket>,
+        request: &Request<'_>,
+        now: Millis,
+    ) -> Result<Permit, Refusal> {
+        let (limit, too_late) = self.wait_limit(request, now);
+        let mut permit = match entered {
             Ok(permit) => permit,
-            Err(ticket) => self
-                .clock
-                .until(limit, Box::pin(ticket.turn(Some(request.call))))
-                .await
-                .ok_or(too_late)??,
+            Err(ticket) => {
+                self.clock.until(limit, ticket.turn(Some(request.call))).await.ok_or(too_late)??
+            }
         };
         if let Some(rate) = self.limits.rate {
             let now = self.clock.now();
             let turn = self.state().pacer.book(rate, now, limit).ok_or(TOO_FAST)?;
             if turn > now {
-                Box::pin(self.clock.sleep_until(turn)).await;
+                self.clock.sleep_until(turn).await;
             }
         }
-        if self.heeds_breaker(&request) {
+        if self.heeds_breaker(request) {
             let (mut state, now) = (self.state(), self.clock.now());
             if state.breaker.refuses(now) {
                 drop(state);
@@ -139,6 +151,7 @@ impl Guard {
         ticket.turn(None).await.ok()
     }
 
+    #[inline]
     fn heeds_breaker(&self, request: &Request) -> bool {
         self.limits.breaker
             && request.failing.load(Ordering::Relaxed)
@@ -161,6 +174,7 @@ impl Guard {
         }
     }
 
+    #[inline]
     fn enter(
         self: &Arc<Self>,
         request: &Request,
@@ -195,6 +209,7 @@ impl Guard {
         Ok(Err(self.ticket(&mut state, rank, refusable)))
     }
 
+    #[inline]
     fn permit(self: &Arc<Self>, state: &mut State, recheck: bool) -> Permit {
         let hurried = runtime::blocks_an_executor();
         state.queue.admitted += 1;
@@ -295,6 +310,7 @@ impl Permit {
     }
 
     /// Ends the load. An ordinary error is healthy: the source answered.
+    #[inline]
     pub(crate) fn report(mut self, healthy: bool) {
         self.healthy = Some(healthy);
     }

@@ -1,8 +1,8 @@
 //! What all of a link's tasks share.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use event_listener::Event;
 use parking_lot::Mutex;
 
@@ -27,7 +27,7 @@ pub(super) struct Context {
     /// The routes may be out of date.
     pub doubted: Event,
     /// The latest heartbeat first.
-    offsets: Mutex<VecDeque<(Term, i64)>>,
+    offsets: ArcSwap<Vec<(Term, i64)>>,
     last_trouble: Mutex<Option<String>>,
 }
 
@@ -45,7 +45,7 @@ impl Context {
             on_new_term,
             changed: Event::new(),
             doubted: Event::new(),
-            offsets: Mutex::default(),
+            offsets: ArcSwap::default(),
             last_trouble: Mutex::default(),
         }
     }
@@ -92,14 +92,14 @@ impl Context {
     }
 
     pub fn clock_offset(&self, term: Term) -> Option<i64> {
-        let offsets = self.offsets.lock();
+        let offsets = self.offsets.load();
         Some(offsets.iter().find(|(known, _)| *known == term)?.1)
     }
 
     pub fn record_offset(&self, term: Term, offset: i64) {
-        let mut offsets = self.offsets.lock();
-        offsets.retain(|(known, _)| *known != term);
-        offsets.truncate(REMEMBERED_TERMS - 1);
-        offsets.push_front((term, offset));
+        self.offsets.rcu(|old| {
+            let others = old.iter().copied().filter(|(known, _)| *known != term);
+            [(term, offset)].into_iter().chain(others).take(REMEMBERED_TERMS).collect::<Vec<_>>()
+        });
     }
 }

@@ -68,7 +68,7 @@ pub(super) async fn send(
 
 impl<'a> Round<'a> {
     async fn dispatch(self, errands: Few<Errand<'a>>) {
-        let routes = self.router.routes();
+        let routes = Arc::clone(&self.router.routes());
         let mut groups = smallvec::SmallVec::<[(Arc<Shard>, Few<Errand>); 1]>::new();
         for errand in errands {
             let target = errand.target.as_ref();

@@ -4,7 +4,7 @@
 //! `shard` for each. `dispatch` sends commands over the shards' connections. Everything runs on
 //! Seawall's own thread, and callers never connect, probe or wait for a server that is down.
 //!
-//! Lock order: the router's members, then its routes or a shard's state.
+//! Lock order: the router's members, then a shard's state.
 
 mod address;
 mod command;

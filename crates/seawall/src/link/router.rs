@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use arc_swap::{ArcSwap, Guard};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::address::Address;
@@ -61,7 +62,7 @@ pub(super) fn slot(key: &str) -> u16 {
 
 pub(super) struct Router {
     pub context: Arc<Context>,
-    routes: RwLock<Arc<Routes>>,
+    routes: ArcSwap<Routes>,
     members: Mutex<HashMap<Address, Member>>,
 }
 
@@ -73,11 +74,11 @@ struct Member {
 
 impl Router {
     pub fn new(context: Context) -> Self {
-        Self { context: Arc::new(context), routes: RwLock::default(), members: Mutex::default() }
+        Self { context: Arc::new(context), routes: ArcSwap::default(), members: Mutex::default() }
     }
 
-    pub fn routes(&self) -> Arc<Routes> {
-        self.routes.read().clone()
+    pub fn routes(&self) -> Guard<Arc<Routes>> {
+        self.routes.load()
     }
 
     /// Keeps the shards that stay, with their connections, and retires former primaries.
@@ -96,10 +97,10 @@ impl Router {
             member.leaves_at = None;
             (slots.clone(), member.supervised.shard.clone())
         });
-        *self.routes.write() = Arc::new(Routes {
+        self.routes.store(Arc::new(Routes {
             is_cluster: matches!(layout, Layout::Slots(_)),
             ranges: ranges.collect(),
-        });
+        }));
         drop(members);
         self.context.announce_change();
     }

@@ -7,8 +7,8 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use futures_lite::future::or;
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::address::Address;
@@ -24,7 +24,8 @@ const PATIENCE: u32 = 4;
 
 pub(super) struct Shard {
     pub address: Address,
-    state: Mutex<State>,
+    /// Every call reads it, and it changes only with the connection.
+    state: ArcSwap<State>,
 }
 
 #[derive(Default)]
@@ -39,34 +40,33 @@ struct State {
 impl Shard {
     /// `None` while the breaker is open.
     pub fn session(&self) -> Option<(Arc<Connection>, Term)> {
-        let state = self.state.lock();
+        let state = self.state.load();
         let connection = state.connection.as_ref().filter(|it| !it.is_closed())?;
         Some((connection.clone(), state.term?))
     }
 
     pub fn is_up(&self) -> bool {
-        self.session().is_some()
+        let state = self.state.load();
+        state.term.is_some() && state.connection.as_ref().is_some_and(|it| !it.is_closed())
     }
 
     pub fn term(&self) -> Option<Term> {
-        self.state.lock().term
+        self.state.load().term
     }
 
     /// The first attempt to reach it has ended, either way.
     pub fn was_tried(&self) -> bool {
-        self.state.lock().was_tried
+        self.state.load().was_tried
     }
 
     /// It is no longer one of the primaries.
     pub fn is_retired(&self) -> bool {
-        self.state.lock().is_retired
+        self.state.load().is_retired
     }
 
     fn set(&self, connection: Option<Arc<Connection>>, term: Option<Term>) {
-        let mut state = self.state.lock();
-        if !state.is_retired {
-            (state.connection, state.term, state.was_tried) = (connection, term, true);
-        }
+        let new = Arc::new(State { connection, term, was_tried: true, is_retired: false });
+        self.state.rcu(|old| if old.is_retired { old } else { &new }.clone());
     }
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Supervised {
 
 impl Supervised {
     pub fn start(address: Address, context: Arc<Context>) -> Self {
-        let state = Mutex::default();
+        let state = ArcSwap::default();
         let shard = Arc::new(Shard { address, state });
         let supervisor =
             Supervisor { shard: shard.clone(), context, backoff: Backoff::new(), trouble: None };
@@ -90,8 +90,8 @@ impl Supervised {
 impl Drop for Supervised {
     fn drop(&mut self) {
         let retired = State { was_tried: true, is_retired: true, ..State::default() };
-        let last = std::mem::replace(&mut *self.shard.state.lock(), retired);
-        if let Some(connection) = last.connection {
+        let last = self.shard.state.swap(Arc::new(retired));
+        if let Some(connection) = &last.connection {
             connection.close("the server is no longer a primary of ours".into());
         }
     }

@@ -91,7 +91,10 @@ impl History {
 impl Bucket {
     #[inline]
     fn way_of(&self, tag: u16) -> Option<usize> {
-        self.tags.iter().position(|&known| known == tag)
+        // With no early exit, it is a few vector instructions and no branch.
+        let ways = self.tags.iter().enumerate();
+        let found = ways.fold(0_u16, |found, (way, &known)| found | u16::from(known == tag) << way);
+        (found != 0).then(|| found.trailing_zeros() as usize)
     }
 }
 

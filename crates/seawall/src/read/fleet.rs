@@ -1,8 +1,9 @@
 //! The read path's steps in Redis: look for the value, and else take the lease or wait for its holder.
 
+use std::mem::take;
 use std::sync::Arc;
 
-use super::{Job, Loader, Many, Read, Refresh};
+use super::{Job, Loader, Many, Queue, Read, Refresh};
 use crate::Served;
 use crate::entry::Verdict;
 use crate::failure::Failure;
@@ -15,29 +16,32 @@ use crate::store::{Found, Shared};
 const KEYS_A_LOOKUP: usize = 1_000;
 const BYTES_A_LOOKUP: usize = 4 << 20;
 
-/// The keys that need another look in Redis.
-struct Retry<K, V> {
-    jobs: Many<Job<K, V>>,
+/// The jobs that a look in Redis did not settle.
+struct Unanswered<K, V> {
+    missing: Vec<Job<K, V>>,
+    to_retry: Vec<Job<K, V>>,
+    /// Comes when it is time to retry.
     wake: Option<Wake>,
 }
 
 impl<K: Key, V: Value, E> Read<K, V, E> {
     pub(super) async fn lead_with_fleet<L: Loader<K, V, Error = E>>(
         &mut self,
-        mut jobs: Many<Job<K, V>>,
         loader: &mut L,
     ) -> Result<(), Failure<E>> {
         let store = self.store.clone();
         let Some(shared) = &store.shared else { return Ok(()) };
-        let mut again = false;
-        while !jobs.is_empty() {
-            let mut retry = Retry { jobs: Many::new(), wake: None };
-            let missing = self.look_up(shared, jobs, again, &mut retry).await;
-            if missing.is_empty() && retry.jobs.is_empty() {
+        let (mut queue, mut again) = (take(&mut self.to_lead).into_iter(), false);
+        while queue.len() > 0 {
+            let mut left = Unanswered { missing: Vec::new(), to_retry: Vec::new(), wake: None };
+            while queue.len() > 0 {
+                self.look_up(shared, &mut queue, again, &mut left).await;
+            }
+            if left.missing.is_empty() && left.to_retry.is_empty() {
                 break;
             }
             // Boxed, so that a hit in Redis does not pay for the size of a load.
-            jobs = Box::pin(self.load_or_wait(shared, missing, retry, loader)).await?;
+            queue = Box::pin(self.load_or_wait(shared, &mut left, loader)).await?.into_iter();
             again = true;
         }
         Ok(())
@@ -47,23 +51,25 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
     async fn load_or_wait<L: Loader<K, V, Error = E>>(
         &mut self,
         shared: &Shared<K, V>,
-        missing: Many<Job<K, V>>,
-        mut retry: Retry<K, V>,
+        left: &mut Unanswered<K, V>,
         loader: &mut L,
     ) -> Result<Many<Job<K, V>>, Failure<E>> {
-        for chunk in self.chunks(missing) {
-            let chunk = self.claim(&shared.shelf, chunk, &mut retry).await;
-            if !chunk.is_empty() {
-                self.load(chunk, loader).await?;
+        let mut missing = take(&mut left.missing).into_iter();
+        while missing.len() > 0 {
+            let chunk = missing.by_ref().take(self.store.policy.batch_size).collect();
+            let mut queue = self.claim(&shared.shelf, chunk, left).await.into_iter();
+            if queue.len() > 0 {
+                self.load(&mut queue, loader).await?;
             }
         }
-        let Some(wake) = retry.wake else { return Ok(retry.jobs) };
+        let to_retry = take(&mut left.to_retry);
+        let Some(wake) = left.wake.take() else { return Ok(to_retry.into()) };
         let (store, woken) = (self.store.clone(), shared.shelf.remote.wait_for_holder(wake));
         let in_time = store.clock.until(self.patience(), woken).await.is_some();
         // That wait was for another node's load, not for Redis.
-        self.budget = Budget::new(&store.node.settings, retry.jobs.len());
+        self.budget = Budget::new(&store.node.settings, to_retry.len());
         let mut jobs = Many::new();
-        for job in retry.jobs {
+        for job in to_retry {
             match &job.lead {
                 _ if job.guest => {}
                 _ if !in_time || store.clock.now() >= self.patience() => {
@@ -81,42 +87,34 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         self.to_board.push(job.key);
     }
 
-    /// Returns the jobs that Redis did not answer.
+    /// Takes as many jobs from `queue` as one round trip can serve.
     async fn look_up(
         &mut self,
         shared: &Shared<K, V>,
-        jobs: Many<Job<K, V>>,
+        queue: &mut Queue<K, V>,
         again: bool,
-        retry: &mut Retry<K, V>,
-    ) -> Many<Job<K, V>> {
-        let (mut jobs, mut missing) = (jobs.into_iter(), Many::new());
-        while jobs.len() > 0 {
-            let count = shared.shelf.entries_in(BYTES_A_LOOKUP).min(KEYS_A_LOOKUP);
-            let addresses =
-                jobs.as_slice().iter().take(count).filter_map(|job| job.address.clone()).collect();
-            let mut records =
-                shared.shelf.look_up(addresses, again, &mut self.budget).await.into_iter();
-            for mut job in jobs.by_ref().take(count) {
-                let record = job.address.as_ref().and_then(|_| records.next()?);
-                match record.as_ref().map(|record| (shared.shelf.open(record), record)) {
-                    Some((Stored::Unsure, _)) => retry.jobs.push(job),
-                    stored => match stored
-                        .and_then(|(stored, record)| self.decode(shared, stored, record, job.holds))
-                    {
-                        Some(found) => self.take_from_redis(
-                            job,
-                            found,
-                            record.map_or(0, |record| record.len()),
-                        ),
-                        None => {
-                            job.replaces = record.map(|record| record.load_id().to_vec());
-                            missing.push(job);
-                        }
-                    },
-                }
+        left: &mut Unanswered<K, V>,
+    ) {
+        let count = shared.shelf.entries_in(BYTES_A_LOOKUP).min(KEYS_A_LOOKUP);
+        let addresses = queue.as_slice().iter().take(count).filter_map(|job| job.address.clone());
+        let addresses = addresses.collect();
+        let mut records =
+            shared.shelf.look_up(addresses, again, &mut self.budget).await.into_iter();
+        for mut job in queue.take(count) {
+            let Some(record) = job.address.as_ref().and_then(|_| records.next()?) else {
+                left.missing.push(job);
+                continue;
+            };
+            let stored = shared.shelf.open(&record);
+            if matches!(stored, Stored::Unsure) {
+                left.to_retry.push(job);
+            } else if let Some(found) = self.decode(shared, stored, &record, job.holds) {
+                self.take_from_redis(job, found, record.len());
+            } else {
+                job.replaces = Some(record.load_id().to_vec());
+                left.missing.push(job);
             }
         }
-        missing
     }
 
     /// `None` unless Redis has something better than what this node `holds`.
@@ -183,10 +181,10 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         &mut self,
         shelf: &Arc<Shelf>,
         mut chunk: Many<Job<K, V>>,
-        retry: &mut Retry<K, V>,
+        left: &mut Unanswered<K, V>,
     ) -> Many<Job<K, V>> {
         let wanted = chunk.iter_mut().filter_map(|job| {
-            let replaces = std::mem::take(job.replaces.as_mut()?);
+            let replaces = take(job.replaces.as_mut()?);
             Some((job.address.clone()?, replaces, self.holder(job)))
         });
         let wanted = wanted.collect();
@@ -196,7 +194,7 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             match job.replaces.take().and_then(|_| claims.next()).unwrap_or(Claim::Away) {
                 Claim::Granted(lease) => to_load.push(Job { lease: Some(Box::new(lease)), ..job }),
                 Claim::Away => to_load.push(job),
-                Claim::Filled => retry.jobs.push(job),
+                Claim::Filled => left.to_retry.push(job),
                 // Its own caller takes the flight back, and does the waiting.
                 Claim::Busy(_) if job.guest => {}
                 Claim::Busy(_) if job.holds.is_refreshable() => {
@@ -205,8 +203,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
                     self.answer_with_held_or_start_anew(job.key);
                 }
                 Claim::Busy(wake) => {
-                    retry.wake.get_or_insert(wake);
-                    retry.jobs.push(job);
+                    left.wake.get_or_insert(wake);
+                    left.to_retry.push(job);
                 }
             }
         }

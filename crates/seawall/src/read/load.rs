@@ -1,14 +1,13 @@
 //! The read path's last steps: the guard, the loader, and storing or sharing what comes of it.
 
-use std::sync::Arc;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use tracing::Instrument;
-
-use super::{Job, Loader, Many, Purpose, Read};
+use super::{Job, Loader, Many, Purpose, Queue, Read};
+use crate::Error;
 use crate::clock::Millis;
-use crate::context::Context;
 use crate::entry::Verdict;
 use crate::failure::Failure;
 use crate::flight::Ending;
@@ -16,7 +15,6 @@ use crate::guard::{Need, Permit, Refusal, Request};
 use crate::key::{Key, Value};
 use crate::remote::Finish;
 use crate::store::{Found, Storable};
-use crate::{Error, Served};
 
 /// A job whose load has ended well.
 struct Loaded<K, V> {
@@ -34,58 +32,76 @@ enum Fate {
 }
 
 impl<K: Key, V: Value, E> Read<K, V, E> {
+    /// Takes up to `batch_size` jobs from `queue`, and loads them.
     pub(super) async fn load<L: Loader<K, V, Error = E>>(
         &mut self,
-        jobs: Many<Job<K, V>>,
+        queue: &mut Queue<K, V>,
         loader: &mut L,
     ) -> Result<(), Failure<E>> {
-        let now = self.store.clock.now();
-        let need = jobs.iter().map(|job| self.need(job.holds)).max().unwrap_or(Need::Recheck);
+        let count = queue.len().min(self.store.policy.batch_size);
+        let need = queue.as_slice()[..count].iter().map(|job| self.need(job.holds)).max();
+        let need = need.unwrap_or(Need::Recheck);
         if self.is_over_budget(need) {
-            return self.refuse_caller(jobs);
+            return self.refuse_caller(queue.take(count).collect());
         }
-        let permit = match self.admit(need, now).await {
-            Ok(permit) => permit,
-            Err(refusal) => return self.refused(jobs, need, refusal),
+        let now = self.store.clock.now();
+        let permit = if now >= self.load_deadline() {
+            return self.refused(queue.take(count).collect(), need, Refusal::Deadline);
+        } else if self.context.transaction.is_some() {
+            // A transaction has its connection, which the loads ahead of it may be waiting for.
+            None
+        } else {
+            match self.store.guard.admit(&self.request(need), now).await {
+                Ok(permit) => Some(permit),
+                Err(refusal) => return self.refused(queue.take(count).collect(), need, refusal),
+            }
         };
         // The loads ahead of it in the queue may have been the same caller's.
         if self.is_over_budget(need) {
-            return self.refuse_caller(jobs);
+            return self.refuse_caller(queue.take(count).collect());
         }
 
         self.store.counters.loads.bump();
-        let (call, born) = (self.call.clone(), self.store.clock.now());
-        let (running, started) = (call.start_load(permit), Instant::now());
-        let span =
-            tracing::debug_span!("seawall.load", cache = self.store.spec.name, keys = jobs.len());
-        let context = Arc::new(Context {
-            loading: Some(call.clone()),
-            observer: None,
-            // Other callers may be waiting for this load.
-            caller: None,
-            ..self.context.clone()
-        });
-        let load =
-            context.enter(|| span.in_scope(|| loader.start(jobs.iter().map(|job| &job.key))));
-        let output = self
-            .store
-            .clock
-            .until(self.load_deadline(), context.around(load.instrument(span)))
-            .await;
+        let born = self.store.clock.now();
+        let (running, started) = (self.call.start_load(permit), Instant::now());
+        let output = {
+            let span =
+                tracing::debug_span!("seawall.load", cache = self.store.spec.name, keys = count);
+            let mut context = self.context.for_load(&self.call);
+            let jobs = &queue.as_slice()[..count];
+            let mut load = pin!(async {
+                let load = loader.start(jobs.iter().map(|job| &job.key));
+                load.await
+            });
+            let polled =
+                poll_fn(|task| context.enter(|| span.in_scope(|| load.as_mut().poll(task))));
+            self.store.clock.until(self.load_deadline(), polled).await
+        };
         let (permit, served) = running.finish();
         self.store.counters.load_micros.record(started.elapsed().as_micros() as u64);
 
-        let values = match output {
-            Some(Ok(rows)) => L::align(rows, jobs.iter().map(|job| &job.key)),
-            Some(Err(error)) => return self.failed(jobs, permit, error),
-            None => return self.timed_out(jobs, permit, born),
-        };
-        self.report(permit, true);
-        let mut loaded = self.appraise(jobs, values, born, served);
-        if self.store.shared.is_some() {
-            Box::pin(self.store_in_redis(&mut loaded)).await;
+        let jobs = queue.take(count);
+        let mut bound_for_redis = Vec::new();
+        match output {
+            Some(Ok(rows)) => {
+                self.report(permit, true);
+                let (mut value_of, now) = (L::by_key(rows), self.store.clock.now());
+                for job in jobs {
+                    let found = self.spread(self.store.found(value_of(&job.key), born, now));
+                    let loaded = self.appraise(job, Found { served, ..found });
+                    match self.store.shared {
+                        Some(_) => bound_for_redis.push(loaded),
+                        None => self.land(loaded),
+                    }
+                }
+            }
+            Some(Err(error)) => return self.failed(jobs.collect(), permit, error),
+            None => return self.timed_out(jobs.collect(), permit, born),
         }
-        self.land(loaded);
+        if !bound_for_redis.is_empty() {
+            Box::pin(self.store_in_redis(&mut bound_for_redis)).await;
+            bound_for_redis.into_iter().for_each(|loaded| self.land(loaded));
+        }
         Ok(())
     }
 
@@ -112,18 +128,8 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         self.fall_back(jobs, None, Failure::Cache(Error::OverBudget { cache: self.name() }))
     }
 
-    async fn admit(&mut self, need: Need, now: Millis) -> Result<Option<Permit>, Refusal> {
-        if now >= self.load_deadline() {
-            return Err(Refusal::Deadline);
-        }
-        // A transaction has its connection, which the loads ahead of it may be waiting for.
-        if self.context.transaction.is_some() {
-            return Ok(None);
-        }
-        let store = &self.store;
-        let request =
-            Request { call: &self.call, need, priority: self.priority(), failing: &store.failing };
-        store.guard.admit(request, now).await.map(Some)
+    fn request(&self, need: Need) -> Request<'_> {
+        Request { call: &self.call, need, priority: self.priority(), failing: &self.store.failing }
     }
 
     fn report(&self, permit: Option<Permit>, healthy: bool) {
@@ -232,29 +238,20 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         if all_answered { Ok(()) } else { Err(failure) }
     }
 
-    fn appraise(
-        &self,
-        jobs: Many<Job<K, V>>,
-        values: Many<Option<V>>,
-        born: Millis,
-        served: Served,
-    ) -> Many<Loaded<K, V>> {
-        let (store, now) = (&self.store, self.store.clock.now());
-        let loaded = jobs.into_iter().zip(values).map(|(job, value)| {
-            let found = Found { served, ..self.spread(store.found(value, born, now)) };
-            let fate = match &job.lead {
-                Some(lead) if !served.is_doubtful() && lead.validity().holds(store.era()) => {
-                    store.storable(&found).map_or(Fate::DropOld, Fate::Store)
-                }
-                _ => Fate::Leave,
-            };
-            Loaded { job, found, fate }
-        });
-        loaded.collect()
+    #[inline]
+    fn appraise(&self, job: Job<K, V>, found: Found<V>) -> Loaded<K, V> {
+        let store = &self.store;
+        let fate = match &job.lead {
+            Some(lead) if !found.served.is_doubtful() && lead.validity().holds(store.era()) => {
+                store.storable(&found).map_or(Fate::DropOld, Fate::Store)
+            }
+            _ => Fate::Leave,
+        };
+        Loaded { job, found, fate }
     }
 
     /// Comes before the local store: a lost lease is the first news of another node's invalidation.
-    async fn store_in_redis(&mut self, loaded: &mut Many<Loaded<K, V>>) {
+    async fn store_in_redis(&mut self, loaded: &mut [Loaded<K, V>]) {
         let Some(shelf) = self.store.shared.as_ref().map(|shared| &shared.shelf) else { return };
         let (mut endings, mut sent) = (Vec::new(), Vec::new());
         for Loaded { job, found, fate } in loaded.iter_mut() {
@@ -274,19 +271,19 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         }
     }
 
-    fn land(&mut self, loaded: Many<Loaded<K, V>>) {
-        for Loaded { job: Job { key, lead, guest, .. }, found, fate } in loaded {
-            match (lead, fate) {
-                (Some(lead), Fate::Store(storable)) => {
-                    _ = self.store.land(lead, &key, &found, Some(storable.bytes()))
-                }
-                (Some(lead), Fate::DropOld) => _ = self.store.land(lead, &key, &found, None),
-                (Some(lead), Fate::Leave) => _ = lead.land(|_| {}, || Ending::Found(found.clone())),
-                (None, _) => {}
+    #[inline]
+    fn land(&mut self, loaded: Loaded<K, V>) {
+        let Loaded { job: Job { key, lead, guest, .. }, found, fate } = loaded;
+        match (lead, fate) {
+            (Some(lead), Fate::Store(storable)) => {
+                _ = self.store.land(lead, &key, &found, Some(storable.bytes()))
             }
-            if !guest {
-                self.answer(key, found.value, found.served);
-            }
+            (Some(lead), Fate::DropOld) => _ = self.store.land(lead, &key, &found, None),
+            (Some(lead), Fate::Leave) => _ = lead.land(|_| {}, || Ending::Found(found.clone())),
+            (None, _) => {}
+        }
+        if !guest {
+            self.answer(key, found.value, found.served);
         }
     }
 }

@@ -3,9 +3,6 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 
-use smallvec::smallvec;
-
-use super::Many;
 use crate::key::{Key, Value};
 
 /// The types that a [`Loader`] deals in.
@@ -33,10 +30,8 @@ pub trait Loader<K, V>: LoaderTypes {
     where
         K: 'a;
 
-    /// One value, or "absent", for each key in order.
-    fn align<'a>(rows: Self::Rows, keys: impl Iterator<Item = &'a K>) -> Many<Option<V>>
-    where
-        K: 'a;
+    /// Gives out each key's value, or "absent", once.
+    fn by_key(rows: Self::Rows) -> impl FnMut(&K) -> Option<V>;
 
     /// Shapes every key's answer for the caller.
     fn collect(answers: impl Iterator<Item = (K, Option<V>)>) -> Self::Answer;
@@ -73,11 +68,8 @@ impl<K, V, E, F: FnOnce() -> L, L: Future<Output = Result<Option<V>, E>>> Loader
         self.0.take().expect("a call loads its key at most once")()
     }
 
-    fn align<'a>(value: Option<V>, _: impl Iterator<Item = &'a K>) -> Many<Option<V>>
-    where
-        K: 'a,
-    {
-        smallvec![value]
+    fn by_key(mut value: Option<V>) -> impl FnMut(&K) -> Option<V> {
+        move |_| value.take()
     }
 
     fn collect(mut answers: impl Iterator<Item = (K, Option<V>)>) -> Option<V> {
@@ -120,9 +112,9 @@ where
         (self.load)(keys.cloned().collect())
     }
 
-    fn align<'a>(rows: I, keys: impl Iterator<Item = &'a K>) -> Many<Option<V>> {
+    fn by_key(rows: I) -> impl FnMut(&K) -> Option<V> {
         let mut rows: foldhash::HashMap<K, V> = rows.into_iter().collect();
-        keys.map(|key| rows.remove(key)).collect()
+        move |key| rows.remove(key)
     }
 
     fn collect(answers: impl Iterator<Item = (K, Option<V>)>) -> HashMap<K, V> {

@@ -42,6 +42,8 @@ use crate::{Error, Served, runtime};
 
 type Many<T> = SmallVec<[T; 1]>;
 
+type Queue<K, V> = smallvec::IntoIter<[Job<K, V>; 1]>;
+
 type Answered<L> = Result<<L as LoaderTypes>::Answer, Failure<<L as LoaderTypes>::Error>>;
 
 /// The keys of a call that the local tier could not answer at once.
@@ -117,6 +119,7 @@ struct Read<K, V, E> {
 }
 
 impl<K: Key, V: Value, E> Read<K, V, E> {
+    #[inline(always)]
     fn new(miss: Miss<K, V>, errors: Errors<E>, refresh: Refresh) -> Result<Self, Failure<E>> {
         let Miss { store, context, needs_value, keys, hits } = miss;
         let store = store.map_err(Failure::Cache)?;
@@ -181,13 +184,13 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             {
                 Box::pin(self.merge(window)).await;
             }
-            let jobs = take(&mut self.to_lead);
             if self.store.shared.is_some() {
-                Box::pin(self.lead_with_fleet(jobs, loader)).await?;
+                Box::pin(self.lead_with_fleet(loader)).await?;
             } else {
-                for chunk in self.chunks(jobs) {
+                let mut queue = take(&mut self.to_lead).into_iter();
+                while queue.len() > 0 {
                     // Two small allocations cost less than one past the allocator's fast sizes.
-                    Box::pin(self.load(chunk, loader)).await?;
+                    Box::pin(self.load(&mut queue, loader)).await?;
                 }
             }
             if !self.waiting.is_empty() {
@@ -195,16 +198,6 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
             }
         }
         Ok(())
-    }
-
-    fn chunks(
-        &self,
-        jobs: Many<Job<K, V>>,
-    ) -> impl Iterator<Item = Many<Job<K, V>>> + use<K, V, E> {
-        let (mut jobs, size) = (jobs.into_iter(), self.store.policy.batch_size);
-        std::iter::from_fn(move || {
-            Some(jobs.by_ref().take(size).collect()).filter(|chunk: &Many<_>| !chunk.is_empty())
-        })
     }
 
     fn answer(&mut self, key: K, value: Option<V>, served: Served) {

@@ -1,10 +1,14 @@
 //! Concurrent calls of one kind travel together: one task, one timer and one write for them all,
-//! and one MGET for their GETs. Nobody waits for company: a convoy is whoever has come by the time
-//! that Seawall's thread gets to it.
+//! and one MGET for their GETs.
+//!
+//! Waking a thread costs more than all the rest of a call, so a convoy does it once each way. On the
+//! way out, a rider lets its executor's other ready tasks board before it calls Seawall's thread. On
+//! the way back, one rider is woken, and hands the others their outcomes. Nobody waits for company
+//! that is not ready to run, and no rider depends on another being polled.
 
-use std::mem::take;
-use std::pin::pin;
+use std::mem::{replace, take};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,6 +23,9 @@ const MOST_RIDERS: usize = 128;
 
 /// Nobody has an answer until all have, so large values travel in small convoys.
 const MOST_BYTES: usize = 128 << 10;
+
+/// How long the first rider has to hand out the outcomes, before Seawall's thread does.
+const HANDOVER: Duration = Duration::from_millis(1);
 
 /// One entry's part in a call to Redis.
 pub(super) trait Errand: Send + Sized + 'static {
@@ -35,7 +42,20 @@ pub(super) trait Errand: Send + Sized + 'static {
     ) -> impl Future<Output = Vec<Self::Outcome>> + Send + 'static;
 }
 
-pub(super) struct Convoy<E: Errand>(Mutex<Vec<Rider<E>>>);
+/// Aligned, because every rider writes here and reads the shelf around it.
+#[repr(align(128))]
+pub(super) struct Convoy<E: Errand> {
+    boarding: Mutex<Boarding<E>>,
+    /// The number of the last convoy that Seawall's thread was called for.
+    called: AtomicU64,
+    /// Calls have overlapped of late. A lone caller would yield for nothing.
+    expects_company: AtomicBool,
+}
+
+struct Boarding<E: Errand> {
+    number: u64,
+    riders: Vec<Rider<E>>,
+}
 
 /// A single read's part crosses between threads without an allocation.
 pub(crate) type Few<T> = SmallVec<[T; 1]>;
@@ -43,12 +63,50 @@ pub(crate) type Few<T> = SmallVec<[T; 1]>;
 struct Rider<E: Errand> {
     errands: Few<E>,
     patience: Duration,
-    reply: oneshot::Sender<(Few<E::Outcome>, Duration)>,
+    reply: oneshot::Sender<Arrival<E::Outcome>>,
+}
+
+struct Arrival<T> {
+    outcomes: Few<T>,
+    took: Duration,
+    others: Option<Arc<Handout<T>>>,
+}
+
+/// The outcomes that riders have yet to be given.
+struct Handout<T>(Mutex<Vec<(oneshot::Sender<Arrival<T>>, Arrival<T>)>>);
+
+impl<T> Handout<T> {
+    fn give_all(&self) {
+        let left = take(&mut *self.0.lock());
+        left.into_iter().for_each(|(reply, arrival)| _ = reply.send(arrival));
+    }
 }
 
 impl<E: Errand> Default for Convoy<E> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self {
+            boarding: Mutex::new(Boarding { number: 1, riders: Vec::new() }),
+            called: 0.into(),
+            expects_company: false.into(),
+        }
+    }
+}
+
+/// A place in a convoy. Dropping it sends the convoy off, so a cancelled call strands nothing.
+struct Boarded<'a, E: Errand> {
+    shelf: &'a Arc<Shelf>,
+    convoy: &'a Convoy<E>,
+    number: u64,
+}
+
+impl<E: Errand> Drop for Boarded<'_, E> {
+    fn drop(&mut self) {
+        let called = &self.convoy.called;
+        if called.load(Relaxed) < self.number
+            && called.fetch_max(self.number, Relaxed) < self.number
+        {
+            runtime::own().spawn(depart::<E>(self.shelf.clone()));
+        }
     }
 }
 
@@ -65,23 +123,37 @@ impl Shelf {
         if rider.errands.len() > 1 || rider.patience < self.remote.timeout / 4 * 3 {
             runtime::own().spawn(travel(self.clone(), vec![rider]));
         } else {
-            let mut riders = E::convoy(self).0.lock();
-            riders.push(rider);
-            if riders.len() == 1 {
-                drop(riders);
-                runtime::own().spawn(depart::<E>(self.clone()));
+            let boarded = self.board(rider);
+            if boarded.convoy.expects_company.load(Relaxed) && !runtime::is_blocking() {
+                futures_lite::future::yield_now().await;
             }
         }
-        let (outcomes, took) = replied.await.unwrap_or_default();
+        let Ok(Arrival { outcomes, took, others }) = replied.await else { return Few::new() };
+        others.inspect(|others| others.give_all());
         budget.0 = budget.0.saturating_sub(took);
         outcomes
+    }
+
+    fn board<E: Errand>(self: &Arc<Self>, rider: Rider<E>) -> Boarded<'_, E> {
+        let convoy = E::convoy(self);
+        let mut boarding = convoy.boarding.lock();
+        boarding.riders.push(rider);
+        Boarded { shelf: self, convoy, number: boarding.number }
     }
 }
 
 async fn depart<E: Errand>(shelf: Arc<Shelf>) {
-    let riders = take(&mut *E::convoy(&shelf).0.lock());
+    let riders = {
+        let convoy = E::convoy(&shelf);
+        let mut boarding = convoy.boarding.lock();
+        let count = boarding.riders.len();
+        convoy.expects_company.store(count > 1, Relaxed);
+        boarding.number += 1;
+        replace(&mut boarding.riders, Vec::with_capacity(count.min(MOST_RIDERS)))
+    };
     let room = shelf.entries_in(MOST_BYTES).min(MOST_RIDERS);
     let mut convoys: Vec<(usize, Vec<Rider<E>>)> = Vec::new();
+    let expected = room.min(riders.len());
     for rider in riders {
         let shard = rider
             .errands
@@ -93,7 +165,11 @@ async fn depart<E: Errand>(shelf: Arc<Shelf>) {
             .filter(|(_, riders)| riders.len() < room)
         {
             Some((_, riders)) => riders.push(rider),
-            None => convoys.push((shard, vec![rider])),
+            None => {
+                let mut riders = Vec::with_capacity(expected);
+                riders.push(rider);
+                convoys.push((shard, riders));
+            }
         }
     }
     let Some((_, last)) = convoys.pop() else { return };
@@ -112,14 +188,28 @@ async fn travel<E: Errand>(shelf: Arc<Shelf>, riders: Vec<Rider<E>>) {
         errands.extend(rider.errands);
     }
     // Timed here, so a caller that is slow to be polled is not charged for it.
-    let (began, mut work) = (Instant::now(), pin!(E::run(shelf, errands)));
+    let (began, mut work) = (Instant::now(), Box::pin(E::run(shelf, errands)));
     let outcomes = tokio::time::timeout(patience, &mut work).await.ok();
     let (late, took) = (outcomes.is_none(), began.elapsed());
     let mut outcomes = outcomes.unwrap_or_default().into_iter();
-    for (count, reply) in replies {
-        let _ = reply.send((outcomes.by_ref().take(count).collect(), took));
-    }
+    let arrivals = replies.into_iter().map(|(count, reply)| {
+        (reply, Arrival { outcomes: outcomes.by_ref().take(count).collect(), took, others: None })
+    });
+    hand_out(arrivals).await;
     if late {
         work.await;
     }
+}
+
+async fn hand_out<T>(
+    mut arrivals: impl ExactSizeIterator<Item = (oneshot::Sender<Arrival<T>>, Arrival<T>)>,
+) {
+    let Some((first, arrival)) = arrivals.next() else { return };
+    let others = (arrivals.len() > 0).then(|| Arc::new(Handout(Mutex::new(arrivals.collect()))));
+    let was_heard = first.send(Arrival { others: others.clone(), ..arrival }).is_ok();
+    let Some(others) = others else { return };
+    if was_heard {
+        tokio::time::sleep(HANDOVER).await;
+    }
+    others.give_all();
 }

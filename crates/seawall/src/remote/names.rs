@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{
+    AsciiSet, CONTROLS, PercentEncode, percent_decode_str, utf8_percent_encode,
+};
 
 const IN_KEYS: &AsciiSet = &CONTROLS.add(b'%').add(b'{').add(b'}');
 const IN_CACHE_NAMES: &AsciiSet = &IN_KEYS.add(b'=');
@@ -55,12 +57,16 @@ impl<'a> Target<'a> {
     }
 }
 
+pub(super) fn escape_key(key: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(key, IN_KEYS)
+}
+
 impl fmt::Display for Target<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let escape = utf8_percent_encode;
         match self {
             Self::Entry { cache, key } => {
-                write!(f, "e:{}={}", escape(cache, IN_CACHE_NAMES), escape(key, IN_KEYS))
+                write!(f, "e:{}={}", escape(cache, IN_CACHE_NAMES), escape_key(key))
             }
             Self::Cache(cache) => write!(f, "c:{}", escape(cache, IN_CACHE_NAMES)),
             Self::Tag(tag) => write!(f, "t:{}", escape(tag, IN_KEYS)),

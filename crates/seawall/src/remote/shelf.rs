@@ -7,7 +7,6 @@
 //! The first two would make one hot key of every hit, so a node that follows the log remembers
 //! them until the cache is cleared.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -39,7 +38,8 @@ const ABSENT_KEYS: u32 = 4_096;
 
 pub(crate) struct Shelf {
     pub remote: Arc<Remote>,
-    cache: String,
+    /// What each entry's name starts with.
+    entry_prefix: String,
     /// The names of the namespace's generation and the cache's.
     pub(super) generation_names: [String; 2],
     pub(super) schema: Schema,
@@ -104,7 +104,7 @@ impl Shelf {
     pub(super) fn for_reading(remote: Arc<Remote>, cache: &str) -> Self {
         Self {
             remote,
-            cache: cache.into(),
+            entry_prefix: Target::Entry { cache: cache.into(), key: "".into() }.to_string(),
             generation_names: [names::EVERYTHING.into(), Target::Cache(cache.into()).to_string()],
             schema: Schema { version: 0, fingerprint: 0 },
             longest_life: 0,
@@ -119,12 +119,9 @@ impl Shelf {
     }
 
     pub(crate) fn address(&self, key: &str, validity: &Validity) -> Arc<Address> {
-        let mut name = String::with_capacity(self.cache.len() + key.len() + "e:=".len());
-        _ = write!(
-            name,
-            "{}",
-            Target::Entry { cache: self.cache.as_str().into(), key: key.into() }
-        );
+        let mut name = String::with_capacity(self.entry_prefix.len() + key.len());
+        name.push_str(&self.entry_prefix);
+        name.extend(names::escape_key(key));
         Arc::new(Address {
             name,
             tags: validity.tag_names().map(|tag| Target::Tag(tag.into()).to_string()).collect(),
@@ -172,7 +169,10 @@ impl Shelf {
 
     pub(super) fn saw_record(&self, bytes: usize) {
         let before = self.record_bytes.load(Ordering::Relaxed);
-        self.record_bytes.store(bytes.max(before - before / 16), Ordering::Relaxed);
+        // Every lookup reads it, so small changes are not worth a write.
+        if bytes > before || bytes < before / 2 {
+            self.record_bytes.store(bytes.max(before - before / 16), Ordering::Relaxed);
+        }
     }
 
     pub(super) fn has_room_for_absent(&self, now: Millis) -> bool {
