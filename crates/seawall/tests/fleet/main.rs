@@ -5,6 +5,7 @@
 mod access;
 mod ages;
 mod cluster;
+mod convoys;
 mod costs;
 mod failover;
 mod history;
