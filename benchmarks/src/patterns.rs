@@ -1,5 +1,4 @@
 //! Seeded synthetic access patterns, each sized against the capacity of the cache under test.
-//! Needs `fastrand`.
 
 use fastrand::Rng;
 
@@ -27,12 +26,16 @@ pub fn all(capacity: u64) -> Vec<(&'static str, Vec<u64>)> {
         ("shifting-zipf", take(&mut shifting(20 * c, zipf(10 * c, 0.9)))),
         ("shifting-set", take(&mut shifting(10 * c, uniform(c * 4 / 5)))),
         ("shifting+noise", take(&mut mix(0.8, shifting(20 * c, uniform(c / 2)), scan()))),
+        ("shifting+zipf", take(&mut mix(0.7, shifting(15 * c, uniform(c)), zipf(50 * c, 0.7)))),
+        ("shifting-big-set", take(&mut mix(0.8, shifting(60 * c, uniform(c * 3 / 2)), scan()))),
+        ("sliding-set", take(&mut mix(0.85, drift(8, uniform(c * 3 / 5)), scan()))),
         ("shifting-loop", take(&mut shifting(10 * c, cycle(c * 9 / 10)))),
         ("shifting-big-loop", take(&mut shifting(40 * c, cycle(2 * c)))),
         ("shifting-wide", take(&mut shifting(50 * c, zipf(20 * c, 0.6)))),
         ("zipf-then-loop", take(&mut turns(phase, zipf(5 * c, 0.8), 4 * phase, cycle(8 * c)))),
         ("two-loops", take(&mut mix(0.3, cycle(c / 2), cycle(3 * c)))),
         ("drift", take(&mut drift(10, zipf(10 * c, 0.9)))),
+        ("slow-drift", take(&mut drift(30, zipf(20 * c, 0.8)))),
         ("recent", take(&mut recent(c, 0.8))),
         ("recent+zipf", take(&mut mix(0.5, recent(c / 2, 0.7), zipf(20 * c, 0.8)))),
         ("phases", take(&mut turns(phase, recent(c / 2, 0.5), phase, cycle(2 * c)))),

@@ -16,7 +16,7 @@ pub(super) struct Ledger {
     value_bounds: Bounds,
     absent_bounds: Bounds,
     /// `None` under the policies that rank an entry by its record of uses as it stands.
-    adaptive: Option<Adaptive>,
+    adaptive: Option<Box<Adaptive>>,
     evictions: u64,
     swept: usize,
 }
@@ -30,7 +30,7 @@ impl Ledger {
                 entries: (bounds.entries / 4).clamp(MIN_ABSENT_ENTRIES, MAX_ABSENT_ENTRIES),
                 bytes: bounds.bytes.map(|bytes| bytes / 4),
             },
-            adaptive: (eviction == Eviction::Adaptive).then(|| Adaptive::new(bounds)),
+            adaptive: (eviction == Eviction::Adaptive).then(|| Box::new(Adaptive::new(bounds))),
             evictions: 0,
             swept: 0,
         }
@@ -79,9 +79,7 @@ impl Ledger {
     /// Lists a new entry. Returns its slot and its first record of uses.
     pub fn add(&mut self, hash: u32, bytes: u64, class: Class, meter: &Meter) -> (SlotId, u64) {
         let uses = match &mut self.adaptive {
-            Some(adaptive) if class == Class::Value => {
-                adaptive.arrive(hash, self.slots.values().0, meter).0
-            }
+            Some(adaptive) if class == Class::Value => adaptive.arrive(hash, &self.slots, meter).0,
             Some(adaptive) => Heat::first_use(adaptive.tick()).0,
             None => meter.next_serial(),
         };
@@ -117,14 +115,14 @@ impl Ledger {
         // Hits only raise an entry's rank, so the least one that is still true is the least of all.
         // Readers may outrun this loop, hence the limit.
         for _ in 0..self.slots.len(Place::Main) {
-            let (slot, rank) = self.slots.least(spared)?;
+            let (slot, rank) = self.slots.least(Place::Main, spared)?;
             let uses = table.uses(self.hash_of(slot), slot);
             if uses == rank {
                 break;
             }
-            self.slots.rank(slot, uses);
+            self.slots.rank(slot, Place::Main, uses);
         }
-        self.slots.least(spared).map(|(slot, _)| slot)
+        self.slots.least(Place::Main, spared).map(|(slot, _)| slot)
     }
 
     /// Ends an insert, once everything fits.
@@ -156,7 +154,7 @@ impl Ledger {
         match class {
             Class::Value => match &self.adaptive {
                 Some(adaptive) => adaptive.enter_window(&mut self.slots, slot),
-                None => self.slots.rank(slot, uses),
+                None => self.slots.rank(slot, Place::Main, uses),
             },
             Class::Absent => self.slots.enqueue(slot, Place::Absent),
             Class::Pinned => self.slots.enqueue(slot, Place::Pinned),

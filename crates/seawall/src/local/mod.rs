@@ -10,9 +10,12 @@
 mod adaptive;
 mod eviction;
 mod garbage;
+mod heap;
 mod heat;
 mod history;
 mod ledger;
+mod pace;
+mod races;
 mod slots;
 mod table;
 #[cfg(test)]

@@ -2,26 +2,33 @@
 
 use std::ops::Index;
 
+use super::heap::Heap;
+
 pub(super) type SlotId = u32;
 
 const NONE: SlotId = SlotId::MAX;
-/// Four children share a cache line or two, and halve the depth of a binary heap.
-const HEAP_ARITY: usize = 4;
 
-/// Where a slot is kept. `Main` is a heap by rank, and the others are queues.
+/// Where a slot is kept. `Reused` and `Main` are heaps by rank, and the others are queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Place {
     Free,
     Pinned,
     Absent,
     Window,
+    Reused,
     Main,
     Probation,
 }
 
 impl Place {
     /// Where the entries of [`Class::Value`](super::Class::Value) are.
-    pub const OF_VALUES: [Self; 3] = [Self::Window, Self::Main, Self::Probation];
+    pub const OF_VALUES: [Self; 4] = [Self::Window, Self::Reused, Self::Main, Self::Probation];
+    pub const OF_MAIN_SPACE: [Self; 2] = [Self::Main, Self::Probation];
+
+    #[inline]
+    fn heap(self) -> Option<usize> {
+        [Self::Reused, Self::Main].iter().position(|&heap| heap == self)
+    }
 }
 
 pub(super) struct Slot {
@@ -30,7 +37,7 @@ pub(super) struct Slot {
     pub place: Place,
     /// For the policy's own use.
     pub stamp: u16,
-    /// In `Main`, the position in the heap.
+    /// In a heap, the position there.
     previous: SlotId,
     next: SlotId,
 }
@@ -43,17 +50,10 @@ struct Group {
     bytes: u128,
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Ranked {
-    rank: u64,
-    id: SlotId,
-}
-
 pub(super) struct Slots {
     slots: Vec<Slot>,
-    groups: [Group; 6],
-    heap: Vec<Ranked>,
+    groups: [Group; 7],
+    heaps: [Heap; 2],
 }
 
 impl Index<SlotId> for Slots {
@@ -68,7 +68,7 @@ impl Index<SlotId> for Slots {
 impl Slots {
     pub fn new() -> Self {
         let empty = Group { front: NONE, back: NONE, len: 0, bytes: 0 };
-        Self { slots: Vec::new(), groups: [empty; 6], heap: Vec::new() }
+        Self { slots: Vec::new(), groups: [empty; 7], heaps: Default::default() }
     }
 
     /// How many slots there are, free ones included.
@@ -136,7 +136,7 @@ impl Slots {
 
     /// Moves a slot to the back of a queue.
     pub fn enqueue(&mut self, id: SlotId, queue: Place) {
-        debug_assert_ne!(queue, Place::Main);
+        debug_assert_eq!(queue.heap(), None);
         self.unlink(id);
         self.link(id, queue);
     }
@@ -149,25 +149,21 @@ impl Slots {
         (id != NONE).then_some(id)
     }
 
-    /// Moves a slot to `Main`, or to a new rank within it.
-    pub fn rank(&mut self, id: SlotId, rank: u64) {
-        if self[id].place != Place::Main {
+    /// Moves a slot to a heap, or to a new rank within it.
+    pub fn rank(&mut self, id: SlotId, place: Place, rank: u64) {
+        let heap = place.heap().expect("only heaps have ranks");
+        let position = (self[id].place == place).then(|| self[id].previous);
+        if position.is_none() {
             self.unlink(id);
-            self.enter(id, Place::Main);
-            self.slots[id as usize].previous = self.heap.len() as SlotId;
-            self.heap.push(Ranked { rank, id });
+            self.enter(id, place);
         }
-        self.sift(self[id].previous as usize, Ranked { rank, id });
+        self.heaps[heap].put(position, id, rank, note_position(&mut self.slots));
     }
 
-    /// The slot of `Main` with the least rank, other than `spared`, and that rank.
+    /// The slot of a heap with the least rank, other than `spared`, and that rank.
     #[inline]
-    pub fn least(&self, spared: SlotId) -> Option<(SlotId, u64)> {
-        let mut least = *self.heap.first()?;
-        if least.id == spared {
-            least = self.heap[self.least_child(0)?];
-        }
-        Some((least.id, least.rank))
+    pub fn least(&self, place: Place, spared: SlotId) -> Option<(SlotId, u64)> {
+        self.heaps[place.heap()?].least(spared)
     }
 
     #[inline]
@@ -198,8 +194,8 @@ impl Slots {
         let group = &mut self.groups[place as usize];
         group.len -= 1;
         group.bytes -= u128::from(bytes);
-        if place == Place::Main {
-            return self.remove_from_heap(previous as usize);
+        if let Some(heap) = place.heap() {
+            return self.heaps[heap].remove(previous, note_position(&mut self.slots));
         }
         match previous {
             NONE => group.front = next,
@@ -210,44 +206,11 @@ impl Slots {
             _ => self.slots[next as usize].previous = previous,
         }
     }
+}
 
-    fn remove_from_heap(&mut self, position: usize) {
-        self.heap.swap_remove(position);
-        if let Some(&moved) = self.heap.get(position) {
-            self.sift(position, moved);
-        }
-    }
-
-    /// Puts `ranked` where it belongs, starting from the hole at `position`.
-    fn sift(&mut self, mut position: usize, ranked: Ranked) {
-        while position > 0 {
-            let parent = (position - 1) / HEAP_ARITY;
-            if self.heap[parent].rank <= ranked.rank {
-                break;
-            }
-            self.put_in_heap(position, self.heap[parent]);
-            position = parent;
-        }
-        while let Some(child) = self.least_child(position)
-            && self.heap[child].rank < ranked.rank
-        {
-            self.put_in_heap(position, self.heap[child]);
-            position = child;
-        }
-        self.put_in_heap(position, ranked);
-    }
-
-    #[inline]
-    fn least_child(&self, position: usize) -> Option<usize> {
-        let first = position * HEAP_ARITY + 1;
-        (first..self.heap.len().min(first + HEAP_ARITY)).min_by_key(|&child| self.heap[child].rank)
-    }
-
-    #[inline]
-    fn put_in_heap(&mut self, position: usize, ranked: Ranked) {
-        self.heap[position] = ranked;
-        self.slots[ranked.id as usize].previous = position as SlotId;
-    }
+#[inline]
+fn note_position(slots: &mut [Slot]) -> impl FnMut(SlotId, u32) {
+    |id, position| slots[id as usize].previous = position
 }
 
 #[cfg(test)]
@@ -255,7 +218,12 @@ impl Slots {
     /// Panics unless every link, heap position and total agrees with the slots themselves.
     pub fn check(&self) {
         let queues = [Place::Free, Place::Pinned, Place::Absent, Place::Window, Place::Probation];
-        let mut members = vec![(Place::Main, self.heap.iter().map(|ranked| ranked.id).collect())];
+        let mut members = Vec::new();
+        for (place, heap) in [Place::Reused, Place::Main].into_iter().zip(&self.heaps) {
+            let ids = heap.checked_ids();
+            assert!(ids.iter().zip(0..).all(|(&id, position)| self[id].previous == position));
+            members.push((place, ids));
+        }
         for queue in queues {
             let (mut ids, mut previous) = (Vec::new(), NONE);
             let mut id = self.groups[queue as usize].front;
@@ -273,9 +241,5 @@ impl Slots {
             assert_eq!(self.total([*place]), (ids.len() as u64, bytes));
         }
         assert_eq!(members.iter().map(|(_, ids)| ids.len()).sum::<usize>(), self.count());
-        for (position, ranked) in self.heap.iter().enumerate() {
-            assert_eq!(self[ranked.id].previous as usize, position);
-            assert!(self.heap[position.saturating_sub(1) / HEAP_ARITY].rank <= ranked.rank);
-        }
     }
 }

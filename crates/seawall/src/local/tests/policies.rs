@@ -103,14 +103,33 @@ fn a_loop_larger_than_the_table_keeps_the_part_that_fits() {
     }
 }
 
+/// The hit ratios of the adaptive policy and of LRU, with room for 200.
+fn against_lru(requests: u64, key: impl Fn(u64, &mut Rng) -> u64) -> [f64; 2] {
+    [Eviction::Adaptive, Eviction::Lru].map(|eviction| {
+        let mut rng = Rng::with_seed(1);
+        Local::new(entries(200), eviction).replay((0..requests).map(|step| key(step, &mut rng)))
+    })
+}
+
 #[test]
 fn a_shifting_hot_set_is_followed_about_as_well_as_by_lru() {
-    let [ours, lru] = [Eviction::Adaptive, Eviction::Lru].map(|eviction| {
-        let mut rng = Rng::with_seed(1);
-        let keys = (0..40_000).map(|step| step / 2000 * 1000 + rng.u64(..160));
-        Local::new(entries(200), eviction).replay(keys)
+    let [ours, lru] = against_lru(40_000, |step, rng| step / 2000 * 1000 + rng.u64(..160));
+    assert!(ours > lru - 0.015, "{ours} against {lru}");
+}
+
+#[test]
+fn a_hot_set_that_shifts_among_keys_used_once_is_held_better_than_by_lru() {
+    let [ours, lru] = against_lru(60_000, |step, rng| match rng.u8(..10) {
+        ..7 => step / 3000 * 1000 + rng.u64(..200),
+        _ => 1_000_000 + step,
     });
-    assert!(ours > lru - 0.03, "{ours} against {lru}");
+    assert!(ours > lru + 0.07, "{ours} against {lru}");
+}
+
+#[test]
+fn a_loop_that_moves_is_not_kept_out_by_the_last_one() {
+    let [ours, _] = against_lru(60_000, |step, _| step / 5000 * 1000 + step % 260);
+    assert!(ours > 0.55, "{ours}");
 }
 
 #[test]
