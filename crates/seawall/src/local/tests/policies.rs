@@ -73,7 +73,7 @@ fn a_replacement_keeps_the_standing_of_its_key() {
 #[test]
 fn a_hot_set_outlasts_a_long_scan() {
     let local = adaptive(200);
-    local.replay(1000..1200);
+    local.replay(1000..2000);
     local.replay(rounds(0..100, 20));
     local.replay(2000..22_000);
     let held = local.held(0..100).len();
