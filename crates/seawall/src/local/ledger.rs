@@ -17,6 +17,8 @@ pub(super) struct Ledger {
     absent_bounds: Bounds,
     /// `None` under the policies that rank an entry by its record of uses as it stands.
     adaptive: Option<Box<Adaptive>>,
+    /// Uses never change its order, so a queue does the work of the heap.
+    is_fifo: bool,
     evictions: u64,
     swept: usize,
 }
@@ -31,6 +33,7 @@ impl Ledger {
                 bytes: bounds.bytes.map(|bytes| bytes / 4),
             },
             adaptive: (eviction == Eviction::Adaptive).then(|| Box::new(Adaptive::new(bounds))),
+            is_fifo: eviction == Eviction::Fifo,
             evictions: 0,
             swept: 0,
         }
@@ -112,6 +115,9 @@ impl Ledger {
         if let Some(adaptive) = &mut self.adaptive {
             return adaptive.victim(&mut self.slots, spared, table);
         }
+        if self.is_fifo {
+            return self.slots.front(Place::Window, spared);
+        }
         // Hits only raise an entry's rank, so the least one that is still true is the least of all.
         // Readers may outrun this loop, hence the limit.
         for _ in 0..self.slots.len(Place::Main) {
@@ -154,6 +160,7 @@ impl Ledger {
         match class {
             Class::Value => match &self.adaptive {
                 Some(adaptive) => adaptive.enter_window(&mut self.slots, slot),
+                None if self.is_fifo => self.slots.enqueue(slot, Place::Window),
                 None => self.slots.rank(slot, Place::Main, uses),
             },
             Class::Absent => self.slots.enqueue(slot, Place::Absent),
