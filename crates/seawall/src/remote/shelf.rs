@@ -5,7 +5,7 @@
 //! went missing can only cause a miss.
 //!
 //! The first two would make one hot key of every hit, so a node that follows the log remembers
-//! them until the cache is cleared.
+//! them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -33,6 +33,10 @@ const GENERATION_MAGIC: &str = "SW1:";
 const TAG_MARGIN: Millis = 1_000;
 const CACHE_MARGIN: Millis = 60_000;
 
+/// If Redis evicts a generation, what a node stores under it is of no use to other nodes. So a node
+/// that stores checks this often.
+const RECHECK: Millis = 2_000;
+
 /// A flood of absent keys leaves about this many in Redis for each node and cache.
 const ABSENT_KEYS: u32 = 4_096;
 
@@ -59,8 +63,8 @@ pub(crate) struct Shelf {
 struct Remembered {
     era: Era,
     digest: Generations,
-    /// Until then, the keys' expiry covers any new entry.
-    covers_until: Millis,
+    /// When the keys' expiry was last put off, to cover new entries.
+    extended: Option<Millis>,
 }
 
 /// Where one entry lives, and what it depends on.
@@ -137,9 +141,14 @@ impl Shelf {
         storing: bool,
     ) -> Option<Generations> {
         let known = (*self.remembered.lock())?;
+        let may_store = || {
+            // The shard that holds the generations may be down, and should not stop the others.
+            let trusted_for = if self.remote.link.all_up() { RECHECK } else { CACHE_MARGIN / 2 };
+            known.extended.is_some_and(|sent| self.remote.clock.now() < sent + trusted_for)
+        };
         let usable = self.remote.is_current()
             && addresses.all(|address| address.era == known.era)
-            && (!storing || self.remote.clock.now() < known.covers_until);
+            && (!storing || may_store());
         usable.then_some(known.digest)
     }
 
@@ -152,8 +161,9 @@ impl Shelf {
         extended: Option<Millis>,
     ) -> Option<Generations> {
         let digest = replies.iter().try_fold(Generations::default(), mix);
-        let covers_until = extended.map_or(0, |sent| sent + CACHE_MARGIN / 2);
-        *self.remembered.lock() = digest.map(|digest| Remembered { era, digest, covers_until });
+        if !replies.contains(&Err(Fault::Unreachable)) {
+            *self.remembered.lock() = digest.map(|digest| Remembered { era, digest, extended });
+        }
         digest
     }
 

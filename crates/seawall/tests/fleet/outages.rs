@@ -153,6 +153,19 @@ async fn a_full_or_evicting_redis_gives_right_answers_and_heals() {
 }
 
 #[tokio::test]
+async fn a_node_soon_stops_storing_under_a_generation_that_redis_has_evicted() {
+    let (redis, db, clock) = (Redis::start(), Database::new(), Clock::manual());
+    let a = db.node_with(patient(&redis.url()).clock(clock.clone()), |cache| cache).await;
+    a.get(1).await;
+    redis.run(&["DEL", "seawall:c:rows"]);
+    let b = db.node(&redis.url()).await;
+    b.get(2).await;
+    clock.advance(seconds(2));
+    a.get(3).await;
+    assert_eq!(b.cached(3).await, Some(1));
+}
+
+#[tokio::test]
 async fn flushed_data_or_scripts_give_right_answers_and_heal() {
     let (redis, db) = (Redis::start(), Database::new());
     let (a, b) = (db.node(&redis.url()).await, db.node(&redis.url()).await);
