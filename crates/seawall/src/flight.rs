@@ -41,7 +41,7 @@ type Listing<K, T> = HashTable<Arc<Flight<K, T>>>;
 struct Shard<K, T>(Mutex<Listing<K, T>>);
 
 pub(crate) struct Flights<K, T> {
-    /// Each has its own count of holders, beside its lock, so threads on other keys share no writes.
+    /// Each has its own count of holders, beside its lock, so no one count is written by every miss.
     shards: [Arc<Shard<K, T>>; SHARDS],
     hasher: foldhash::fast::RandomState,
 }

@@ -3,8 +3,6 @@
 //! `discovery` finds the primaries and installs them in the `router`, which keeps a supervised
 //! `shard` for each. `dispatch` sends commands over the shards' connections. Everything runs on
 //! Seawall's own thread, and callers never connect, probe or wait for a server that is down.
-//!
-//! Lock order: the router's members, then a shard's state.
 
 mod address;
 mod command;

@@ -122,9 +122,7 @@ impl Adaptive {
         };
         self.races.came_back(hash);
         // Room that the window has been granted, and has yet to fill, is not granted twice.
-        let main_is_over_by =
-            slots.total(Place::OF_MAIN_SPACE).0.saturating_sub(self.main_bounds.entries);
-        let granted = main_is_over_by as f32 / entries.max(1) as f32;
+        let granted = self.main_is_over_by(slots);
         if evicted
             && let Some(missed_by) = self.pace.turns_between(heat.tick(), self.horizon)
             && (granted..(1.0 - self.window).max(PROBATION)).contains(&missed_by)
@@ -271,6 +269,16 @@ impl Adaptive {
     fn main_holds(&self, slots: &Slots, more_entries: u64, more_bytes: u64) -> bool {
         let (entries, bytes) = slots.total(Place::OF_MAIN_SPACE);
         self.main_bounds.hold(entries + more_entries, bytes + u128::from(more_bytes))
+    }
+
+    /// As a share of the table, by the bound that it exceeds most.
+    fn main_is_over_by(&self, slots: &Slots) -> f32 {
+        let ((entries, bytes), all) = (slots.total(Place::OF_MAIN_SPACE), slots.values());
+        let share =
+            |held: u64, limit, all: u64| held.saturating_sub(limit) as f32 / all.max(1) as f32;
+        let by_bytes =
+            self.main_bounds.bytes.map_or(0.0, |limit| share(bytes as u64, limit, all.1 as u64));
+        share(entries, self.main_bounds.entries, all.0).max(by_bytes)
     }
 
     /// A stamp holds only the tick's low bits, which span three turns at the fastest pace.

@@ -4,6 +4,9 @@
 //! memory would have kept that key, and evicted that entry. So the two race: whichever is used first
 //! was the better one to keep. While popularity stands still, the entry mostly wins. When it moves,
 //! evicted keys win, and heat is made to fade sooner until the races are even again.
+//!
+//! An entry's use is noticed only when its lane's turn comes, so a close race goes to the evicted key.
+//! The points allow for that.
 
 use super::heat::Heat;
 use super::pace::STEPS_PER_TURN;

@@ -5,9 +5,9 @@
 //! | `Adaptive` | a [`Heat`] |
 //! | `Lru` | the number of the last use |
 //! | `Lfu` | the count of uses, above the number of the insert |
-//! | `Fifo` | the number of the insert |
+//! | `Fifo` | unused |
 //!
-//! For the last three, the entry with the least word is the one to evict. Racing hits may count as
+//! For `Lru` and `Lfu`, the entry with the least word is the one to evict. Racing hits may count as
 //! one, which costs less than an atomic addition and hardly changes the order.
 
 use std::hint::select_unpredictable;

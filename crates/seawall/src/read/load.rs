@@ -5,6 +5,8 @@ use std::pin::pin;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use tracing::Instrument;
+
 use super::{Job, Loader, Many, Purpose, Queue, Read};
 use crate::Error;
 use crate::clock::Millis;
@@ -69,12 +71,12 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
                 tracing::debug_span!("seawall.load", cache = self.store.spec.name, keys = count);
             let mut context = self.context.for_load(&self.call);
             let jobs = &queue.as_slice()[..count];
-            let mut load = pin!(async {
+            let load = async {
                 let load = loader.start(jobs.iter().map(|job| &job.key));
                 load.await
-            });
-            let polled =
-                poll_fn(|task| context.enter(|| span.in_scope(|| load.as_mut().poll(task))));
+            };
+            let mut load = pin!(load.instrument(span));
+            let polled = poll_fn(|task| context.enter(|| load.as_mut().poll(task)));
             self.store.clock.until(self.load_deadline(), polled).await
         };
         let (permit, served) = running.finish();
@@ -84,8 +86,10 @@ impl<K: Key, V: Value, E> Read<K, V, E> {
         let mut bound_for_redis = Vec::new();
         match output {
             Some(Ok(rows)) => {
+                // Under the permit: a lazy iterator does its queries only now.
+                let mut value_of = L::by_key(rows);
                 self.report(permit, true);
-                let (mut value_of, now) = (L::by_key(rows), self.store.clock.now());
+                let now = self.store.clock.now();
                 for job in jobs {
                     let found = self.spread(self.store.found(value_of(&job.key), born, now));
                     let loaded = self.appraise(job, Found { served, ..found });

@@ -31,6 +31,9 @@ const HANDOVER: Duration = Duration::from_millis(1);
 pub(super) trait Errand: Send + Sized + 'static {
     type Outcome: Send + 'static;
 
+    /// Other nodes wait for it, so it leaves even if its caller is not polled again.
+    const IS_URGENT: bool = false;
+
     fn convoy(shelf: &Shelf) -> &Convoy<Self>;
 
     fn name(&self) -> &str;
@@ -124,7 +127,10 @@ impl Shelf {
             runtime::own().spawn(travel(self.clone(), vec![rider]));
         } else {
             let boarded = self.board(rider);
-            if boarded.convoy.expects_company.load(Relaxed) && !runtime::is_blocking() {
+            if !E::IS_URGENT
+                && boarded.convoy.expects_company.load(Relaxed)
+                && !runtime::is_blocking()
+            {
                 futures_lite::future::yield_now().await;
             }
         }

@@ -86,6 +86,8 @@ impl Errand for Wanted {
 impl Errand for Ending {
     type Outcome = Option<bool>;
 
+    const IS_URGENT: bool = true;
+
     fn convoy(shelf: &Shelf) -> &Convoy<Self> {
         &shelf.endings
     }

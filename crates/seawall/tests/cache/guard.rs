@@ -19,6 +19,17 @@ fn a_burst_of_cold_keys_is_all_answered_under_the_ceiling() {
 }
 
 #[test]
+fn rows_that_a_lazy_iterator_fetches_are_under_the_ceiling() {
+    let rig = Rig::new(|cache| cache.max_loads(1));
+    let fetch = |key| {
+        assert!(rig.start(7).is_waiting(), "the permit is free");
+        (key, 5)
+    };
+    let load = |keys: Vec<u32>| std::future::ready(Ok::<_, Fault>(keys.into_iter().map(fetch)));
+    assert_eq!(Call::start(rig.cache.get_many([1], load)).done().unwrap()[&1], 5);
+}
+
+#[test]
 fn a_full_queue_refuses_and_a_cancelled_caller_frees_its_place() {
     let rig = Rig::new(|cache| cache.max_loads(1).max_queue(1));
     rig.db.hold(1);

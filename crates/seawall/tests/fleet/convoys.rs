@@ -56,3 +56,18 @@ async fn a_plain_function_needs_no_task_of_the_thread_that_it_blocks() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_loaded_value_reaches_redis_though_its_caller_is_not_polled_again() {
+    let (redis, db) = (Redis::start(), Database::new());
+    let (a, b) = (db.node(&redis.url()).await, db.node(&redis.url()).await);
+    for first in (0..ROUNDS * BURST).step_by(BURST as usize) {
+        join_all((first + 1..first + BURST).map(|id| a.get(id))).await;
+        let (loads, mut parked) = (db.loads(), Box::pin(a.get(first)));
+        while db.loads() == loads {
+            poll_once(&mut parked).await;
+        }
+        let shared = tokio::time::timeout(seconds(20), b.get(first)).await;
+        assert_eq!((shared.ok(), db.loads()), (Some(1), loads + 1));
+    }
+}
