@@ -101,9 +101,16 @@ impl Cached {
         });
         let view = key::join_views(views.collect());
         let begin = match self.keys().find(|(it, _)| matches!(it.role, Role::Batch(..))) {
-            None => code! {
-                let __begun = #private::begin(__cache, #view, __returns.needs_value(), __stray);
-            },
+            None => {
+                // A lone `&str` stays in registers. Copying it into a view can stall the processor.
+                let key = match self.keys().map(|(_, form)| form).collect::<Vec<_>>()[..] {
+                    [key::Form::Whole(_)] => code!(#view.0),
+                    _ => code!(&#view),
+                };
+                code! {
+                    let __begun = #private::begin(__cache, #key, __returns.needs_value(), __stray);
+                }
+            }
             Some((Argument { name: ids, .. }, _)) => {
                 let keys = self.batch_keys(
                     &code!(#ids.iter().map(|__id| #seawall::AsKey::to_key(&#view)).collect()),

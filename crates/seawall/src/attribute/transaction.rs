@@ -129,13 +129,13 @@ fn isolated<T>(begin: impl FnOnce() -> T) -> T {
 
 /// [`Cache::begin`], which always misses for a `stray` transaction.
 #[inline(always)]
-pub fn begin<K: Key, V: Value, Q: AsKey<K>>(
+pub fn begin<K: Key, V: Value, Q: AsKey<K> + ?Sized>(
     cache: &Cache<K, V>,
-    key: Q,
+    key: &Q,
     needs_value: bool,
     stray: bool,
 ) -> Result<Option<V>, Miss<K, V>> {
-    if stray { isolated(|| cache.begin(&key, needs_value)) } else { cache.begin(&key, needs_value) }
+    if stray { isolated(|| cache.begin(key, needs_value)) } else { cache.begin(key, needs_value) }
 }
 
 /// The same for a batch.
