@@ -48,8 +48,12 @@ impl Callers {
     }
 
     /// The context's caller, if it has one, was told "absent".
+    #[inline]
     pub(crate) fn charge(&self, context: &Context) {
-        let Some(caller) = &context.caller else { return };
+        context.caller.inspect(|caller| self.charge_to(caller));
+    }
+
+    fn charge_to(&self, caller: &Caller) {
         let now = self.clock.now() * 1_000;
         // However much it asked, a caller that stops has its whole budget back within a minute.
         let charged = |whole_at: u64| (whole_at.max(now) + self.cost).min(now + MINUTE_IN_MICROS);
