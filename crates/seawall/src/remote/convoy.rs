@@ -1,31 +1,27 @@
 //! Concurrent calls of one kind travel together: one task, one timer and one write for them all,
 //! and one MGET for their GETs.
 //!
-//! Waking a thread costs more than all the rest of a call, so a convoy does it once each way. On the
-//! way out, a rider lets its executor's other ready tasks board before it calls Seawall's thread. On
-//! the way back, one rider is woken, and hands the others their outcomes. Nobody waits for company
-//! that is not ready to run, and no rider depends on another being polled.
+//! Waking a thread costs more than all the rest of a call, so a convoy does it once each way. On
+//! the way out, a rider lets its executor's other ready tasks board before it calls Seawall's
+//! thread. On the way back, the outcomes go in one [`handout`]. Nobody waits for company that is
+//! not ready to run, and no rider depends on another being polled.
 
-use std::mem::{replace, take};
+use std::mem::replace;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
-use tokio::sync::oneshot;
 
-use super::Budget;
 use super::shelf::Shelf;
+use super::{Budget, handout};
 use crate::runtime;
 
 const MOST_RIDERS: usize = 128;
 
 /// Nobody has an answer until all have, so large values travel in small convoys.
 const MOST_BYTES: usize = 128 << 10;
-
-/// How long the first rider has to hand out the outcomes, before Seawall's thread does.
-const HANDOVER: Duration = Duration::from_millis(1);
 
 /// One entry's part in a call to Redis.
 pub(super) trait Errand: Send + Sized + 'static {
@@ -66,23 +62,7 @@ pub(crate) type Few<T> = SmallVec<[T; 1]>;
 struct Rider<E: Errand> {
     errands: Few<E>,
     patience: Duration,
-    reply: oneshot::Sender<Arrival<E::Outcome>>,
-}
-
-struct Arrival<T> {
-    outcomes: Few<T>,
-    took: Duration,
-    others: Option<Arc<Handout<T>>>,
-}
-
-/// The outcomes that riders have yet to be given.
-struct Handout<T>(Mutex<Vec<(oneshot::Sender<Arrival<T>>, Arrival<T>)>>);
-
-impl<T> Handout<T> {
-    fn give_all(&self) {
-        let left = take(&mut *self.0.lock());
-        left.into_iter().for_each(|(reply, arrival)| _ = reply.send(arrival));
-    }
+    reply: handout::Sender<(Few<E::Outcome>, Duration)>,
 }
 
 impl<E: Errand> Default for Convoy<E> {
@@ -120,7 +100,7 @@ impl Shelf {
         errands: Few<E>,
         budget: &mut Budget,
     ) -> Few<E::Outcome> {
-        let (reply, replied) = oneshot::channel();
+        let (reply, replied) = handout::channel();
         let rider = Rider { errands, patience: budget.0, reply };
         // A convoy is as patient as its least patient rider, and as slow as its slowest shard.
         if rider.errands.len() > 1 || rider.patience < self.remote.timeout / 4 * 3 {
@@ -134,8 +114,7 @@ impl Shelf {
                 futures_lite::future::yield_now().await;
             }
         }
-        let Ok(Arrival { outcomes, took, others }) = replied.await else { return Few::new() };
-        others.inspect(|others| others.give_all());
+        let (outcomes, took) = replied.receive().await.unwrap_or_default();
         budget.0 = budget.0.saturating_sub(took);
         outcomes
     }
@@ -198,24 +177,11 @@ async fn travel<E: Errand>(shelf: Arc<Shelf>, riders: Vec<Rider<E>>) {
     let outcomes = tokio::time::timeout(patience, &mut work).await.ok();
     let (late, took) = (outcomes.is_none(), began.elapsed());
     let mut outcomes = outcomes.unwrap_or_default().into_iter();
-    let arrivals = replies.into_iter().map(|(count, reply)| {
-        (reply, Arrival { outcomes: outcomes.by_ref().take(count).collect(), took, others: None })
-    });
-    hand_out(arrivals).await;
+    let replies = replies.into_iter();
+    let replies =
+        replies.map(|(count, reply)| (reply, (outcomes.by_ref().take(count).collect(), took)));
+    handout::send_all(replies).await;
     if late {
         work.await;
     }
-}
-
-async fn hand_out<T>(
-    mut arrivals: impl ExactSizeIterator<Item = (oneshot::Sender<Arrival<T>>, Arrival<T>)>,
-) {
-    let Some((first, arrival)) = arrivals.next() else { return };
-    let others = (arrivals.len() > 0).then(|| Arc::new(Handout(Mutex::new(arrivals.collect()))));
-    let was_heard = first.send(Arrival { others: others.clone(), ..arrival }).is_ok();
-    let Some(others) = others else { return };
-    if was_heard {
-        tokio::time::sleep(HANDOVER).await;
-    }
-    others.give_all();
 }

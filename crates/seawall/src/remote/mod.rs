@@ -12,6 +12,7 @@ mod envelope;
 mod follower;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod handout;
 mod keeper;
 mod lease;
 mod log;
