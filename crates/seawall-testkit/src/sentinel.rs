@@ -101,6 +101,13 @@ impl Sentinel {
         self.primary().resume_replication();
     }
 
+    /// Waits until all the sentinels name one primary, and makes sure that it is one. A sentinel that
+    /// has yet to hear of a failover can turn the new primary back into a replica.
+    pub fn settle(&self) {
+        self.until_all_see("port", &self.primary().port().to_string());
+        self.primary().run(&["REPLICAOF", "NO", "ONE"]);
+    }
+
     /// From now on the sentinels replace a primary that is silent for a second.
     pub fn allow_automatic_failover(&self) {
         self.until_all_see("num-other-sentinels", "2");

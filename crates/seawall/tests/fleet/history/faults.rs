@@ -190,7 +190,10 @@ impl Servers {
         ledger.failover_begins();
         match self {
             Self::Single(..) => old.restart_from_snapshot(),
-            Self::Sentinel(group) => group.fail_over(),
+            Self::Sentinel(group) => {
+                group.fail_over();
+                group.settle();
+            }
             Self::Cluster(cluster) => cluster.fail_over(shard),
         }
         self.heal_links();
