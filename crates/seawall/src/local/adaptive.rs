@@ -64,7 +64,7 @@ const LEARNING_RATE: f32 = 0.3;
 /// Added to that size, so that a narrow window can still move.
 const LEARNING_FLOOR: f32 = 0.04;
 /// The first window is only a guess, so a table that has just filled learns this much faster again.
-const EARLY_BOOST: f32 = 2.0;
+const EARLY_BOOST: f32 = 1.0;
 /// After this many turns, half of that boost is left.
 const EARLY_TURNS: f32 = 1.5;
 

@@ -72,14 +72,14 @@ fn a_replacement_keeps_the_standing_of_its_key() {
 
 #[test]
 fn a_hot_set_outlasts_a_long_scan() {
-    // A table that has only just filled is quick to widen its window, and the scan flushes that.
-    for (keys_before, least_held) in [(1000, 95), (200, 75)] {
+    // A table that has only just filled learns faster.
+    for keys_before in [200, 1000] {
         let local = adaptive(200);
         local.replay(1000..1000 + keys_before);
         local.replay(rounds(0..100, 20));
-        local.replay(2000..12_000);
+        local.replay(2000..22_000);
         let held = local.held(0..100).len();
-        assert!(held >= least_held, "{held} after {keys_before}");
+        assert!(held >= 95, "{held} after {keys_before}");
     }
 }
 
